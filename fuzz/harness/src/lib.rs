@@ -1,0 +1,1 @@
+//! The generator, campaign and reducer of phizz.

@@ -5,7 +5,8 @@
 pub struct Input {
     /// The leading arguments, each cut to its parameter's width. The rest are invented.
     pub arguments: Vec<u128>,
-    /// Decides every invented value that is not chosen below.
+    /// Decides every invented value that is not chosen below. An even seed gives random bits,
+    /// and an odd one mostly small numbers.
     pub seed: u64,
     /// Invented values that were chosen instead. A later choice overrides an earlier one.
     pub choices: Vec<(Origin, u64)>,
@@ -20,7 +21,7 @@ pub enum Origin {
     Memory {
         /// How many times outside code had changed memory before.
         epoch: u32,
-        /// Its address.
+        /// Its address, or for a variable a hash of the name plus the offset.
         address: u64,
     },
     /// A result of an outside call, or of another event.
@@ -30,7 +31,7 @@ pub enum Origin {
         /// Which result.
         index: u32,
     },
-    /// Whether an outside call that has a landing pad unwinds: it does if the word is 1.
+    /// Whether an outside call unwinds: it does if the word is chosen to be 1.
     Unwinds {
         /// How many events came before.
         event: u32,

@@ -1,0 +1,155 @@
+//! The instructions whose meaning the IR does not fix: target, opaque and inline assembly.
+
+use super::Datum;
+use super::accesses::number;
+use super::run::{Next, Run, Step, decide, edge};
+use super::trace::{Cause, Ending, EventKind};
+use super::world::{mix, mix_name, stretch};
+use phizz_ir::semantics::{Concrete, Value};
+use phizz_ir::target::{Flow, Machine, StepId};
+use phizz_ir::{Align, Constraint, Effects, EntityRef, OpaqueInfo, Operand, TargetOp, Type};
+use smallvec::SmallVec;
+
+/// A run, as a target instruction's meaning sees it.
+struct Running<'r, 'a> {
+    run: &'r mut Run<'a>,
+    inputs: &'r [Operand],
+    domain: Concrete,
+}
+
+impl Machine<Concrete> for Running<'_, '_> {
+    type Stop = Ending;
+
+    fn domain(&mut self) -> &mut Concrete {
+        &mut self.domain
+    }
+
+    fn input(&mut self, index: usize) -> Value<u128> {
+        self.run.operands.read(self.inputs[index]).into()
+    }
+
+    fn load(&mut self, ty: Type, address: Value<u128>) -> Step<Value<u128>> {
+        Ok(self.run.read_memory(number(address.into())?, ty.width(), Align::BYTE)?.into())
+    }
+
+    fn trap_if(&mut self, condition: Value<u128>) -> Step<()> {
+        match decide(condition.into())? {
+            0 => Ok(()),
+            _ => Err(self.run.end(EventKind::Trap, &[], Ending::Trapped)),
+        }
+    }
+
+    fn undefined_if(&mut self, condition: u128) -> Step<()> {
+        if condition == 0 { Ok(()) } else { Err(Cause::Division.into()) }
+    }
+}
+
+impl Run<'_> {
+    pub(super) fn target_instruction(
+        &mut self,
+        op: TargetOp,
+        defs: &[Operand],
+        inputs: &[Operand],
+    ) -> Step {
+        let meaning = &self.function().machine().instructions[op].meaning;
+        let mut values = Vec::with_capacity(meaning.steps.len());
+        meaning.run(&mut Running { run: self, inputs, domain: Concrete }, &mut values)?;
+        let value = |step: StepId| Datum::from(values[step.index()]);
+
+        if let Some(stored) = meaning.store {
+            let width = meaning.type_of(stored.value).width();
+            self.write_memory(
+                number(value(stored.address))?,
+                width,
+                Align::BYTE,
+                value(stored.value),
+            )?;
+        }
+        self.operands.clobber(inputs);
+        for (&def, &result) in defs.iter().zip(&meaning.results) {
+            self.operands.write(def, value(result));
+        }
+        let index = match meaning.flow {
+            Flow::Next => return Ok(Next::Onward),
+            Flow::Branch(condition) if decide(value(condition))? == 0 => return Ok(Next::Onward),
+            Flow::Jump | Flow::Branch(_) => 0,
+            Flow::Table(index) => decide(value(index))?.try_into().unwrap_or(usize::MAX),
+        };
+        Ok(Next::To(self.function().targets(self.inst).nth(index).ok_or(Cause::NoSuchTarget)?))
+    }
+
+    /// Records the event that `effects` call for, if they call for one.
+    fn perform(&mut self, effects: Effects, kind: EventKind, inputs: &[Operand]) -> Step<bool> {
+        if effects.intersects(Effects::WRITES | Effects::CALLS) {
+            self.event_that_writes(kind, inputs)?;
+        } else if effects.contains(Effects::ORDERED) {
+            self.event(kind, inputs)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub(super) fn asm(
+        &mut self,
+        effects: Effects,
+        outputs: &[Operand],
+        inputs: &[Operand],
+    ) -> Step<()> {
+        self.perform(effects, EventKind::Asm, inputs)?;
+        let output = |(index, &def): (u8, &Operand)| {
+            let tied = inputs.iter().find(|input| input.constraint == Constraint::Tied(index));
+            tied.map_or(Datum::undefined(self.width_of(def)), |&tied| self.operands.read(tied))
+        };
+        let values: SmallVec<[Datum; 2]> = (0..=u8::MAX).zip(outputs).map(output).collect();
+        self.write_all(outputs, &values);
+        Ok(())
+    }
+
+    pub(super) fn opaque(
+        &mut self,
+        info: &OpaqueInfo,
+        defs: &[Operand],
+        inputs: &[Operand],
+    ) -> Step {
+        let name = mix_name(&info.name);
+        let is_event = self.perform(info.effects, EventKind::Opaque(name), inputs)?;
+        // `None` stands for a hash of something undefined.
+        let hash = if is_event {
+            Some(self.memory.world.noise(mix(name, self.latest_event().into())))
+        } else {
+            let reads = info.effects.contains(Effects::READS);
+            let memory = if reads { self.memory.digest(self.operands.image) } else { Some(0) };
+            let mut values = inputs.iter().filter(|input| input.is_value());
+            values
+                .try_fold(memory, |hash, &input| {
+                    let bits = self.operands.read(input).known()?;
+                    Some(hash.map(|hash| mix(mix(hash, bits as u64), (bits >> 64) as u64)))
+                })
+                .flatten()
+                .map(|hash| self.memory.world.noise(mix(name, hash)))
+        };
+
+        self.operands.clobber(inputs);
+        for (index, &def) in (0..).zip(defs) {
+            let width = self.width_of(def);
+            self.operands.write(
+                def,
+                hash.map_or(Datum::undefined(width), |hash| stretch(mix(hash, index), width)),
+            );
+        }
+
+        let blocks: SmallVec<[Operand; 2]> =
+            inputs.iter().copied().filter(|input| input.block().is_some()).collect();
+        let goes_on = !info.effects.contains(Effects::BARRIER);
+        match (blocks.len() as u64, goes_on) {
+            (0, true) => Ok(Next::Onward),
+            (0, false) if is_event => Err(Ending::Exited),
+            (0, false) => Err(self.end(EventKind::Opaque(name), inputs, Ending::Exited)),
+            (count, _) => {
+                let choice = hash.ok_or(Cause::UndefinedCondition)? % (count + u64::from(goes_on));
+                Ok(blocks.get(choice as usize).map_or(Next::Onward, |&block| edge(block)))
+            }
+        }
+    }
+}

@@ -5,6 +5,7 @@
 mod accesses;
 mod addresses;
 mod calls;
+mod coverage;
 mod datum;
 mod events;
 mod foreign;
@@ -13,14 +14,17 @@ mod memory;
 mod refinement;
 mod registers;
 mod run;
+mod steering;
 mod trace;
 mod world;
 
 pub use addresses::Image;
+pub use coverage::Coverage;
 pub use datum::{Datum, Typed};
 pub use input::{Input, Origin};
 pub use refinement::{Description, Difference, Mismatch};
 pub use registers::Operands;
+pub use steering::{Steering, fuel_for};
 pub use trace::{Cause, Ending, Event, EventKind, Ordered, Trace, Write};
 pub use world::Draw;
 

@@ -1,0 +1,351 @@
+//! Finds inputs that take many edges of a function that came with none.
+//!
+//! While a run goes on, each value remembers one invented word that it was computed from. At a
+//! branch with an edge that no run has taken, that word is changed by as much as the compared
+//! value was off, and the run is tried again. A guess that fails only costs a run.
+
+use super::world::mix;
+use super::{
+    Coverage, Draw, Ending, Image, Input, Interpreter, Job, Observer, Operands, Origin, Trace,
+};
+use phizz_ir::{
+    Block, Effects, EntityRef, Function, Inst, IntCond, Op, Opcode, Operand, Type, Width,
+};
+use rustc_hash::FxHashMap;
+
+/// How many guesses are made for each edge.
+const GUESSES_PER_EDGE: u32 = 8;
+/// How many worlds the search starts from. The last has random bits, and the others small numbers.
+const SEEDS: [u64; 4] = [1, 3, 5, 0];
+/// The whole search may use this much fuel for each instruction, which keeps it linear.
+const SEARCH_FUEL_PER_INSTRUCTION: u64 = 4000;
+
+/// The fuel for one run of a function that has `size` instructions and need not end.
+pub fn fuel_for(size: usize) -> u64 {
+    1000 + 2 * size as u64
+}
+
+/// The bits of an invented word that a value came from.
+#[derive(Clone, Copy)]
+struct Lead {
+    draw: Draw,
+    shift: u32,
+    width: Width,
+    /// Set once the value has been compared: what it was, and what it was compared with.
+    compared: Option<(u64, u64)>,
+    /// The constant that it was last masked with.
+    mask: Option<u64>,
+}
+
+impl Lead {
+    fn new(draw: Draw, shift: u32, width: Width) -> Self {
+        Self { draw, shift, width, compared: None, mask: None }
+    }
+
+    fn field(&self) -> u64 {
+        self.draw.word >> self.shift & self.width.mask() as u64
+    }
+
+    /// The choice that gives the field this value.
+    fn choose(&self, field: u64) -> (Origin, u64) {
+        let mask = (self.width.mask() as u64) << self.shift;
+        (self.draw.origin, self.draw.word & !mask | field << self.shift & mask)
+    }
+
+    /// A field that may turn `have` into `want`. Later guesses are wilder.
+    fn aim(&self, have: u64, want: u64, guess: u32, noise: u64) -> u64 {
+        let field = self.field();
+        match (self.mask, guess % 4) {
+            (Some(mask), 0) if have == want => field ^ mask,
+            (Some(mask), 0) => field & !mask | want & mask,
+            (_, 0 | 1) => field.wrapping_add(want.wrapping_sub(have)),
+            (_, 2) if guess < 4 => field ^ have ^ want,
+            (_, 2) => noise % 16,
+            _ => [0, u64::MAX, !field, noise][noise as usize >> 8 & 3],
+        }
+    }
+}
+
+/// A reusable search for inputs.
+#[derive(Default)]
+pub struct Steering {
+    /// The edges that the inputs found so far take.
+    pub coverage: Coverage,
+    registers: Vec<Option<Lead>>,
+    /// The lead of what was last stored at each address.
+    memory: FxHashMap<u64, Option<Lead>>,
+    phi_leads: Vec<Option<Lead>>,
+    /// How many guesses each instruction has had, and the run that it last had one in.
+    guesses: Vec<(u32, u32)>,
+    run: u32,
+    noise: u64,
+    /// What the current run suggests trying.
+    suggestions: Vec<Suggestion>,
+}
+
+struct Suggestion {
+    choice: (Origin, u64),
+    /// The block to leave, and the edge if it is known.
+    from: Block,
+    to: Option<Block>,
+}
+
+impl Steering {
+    /// Adds inputs to `inputs`, each of which takes an edge that none before it did.
+    pub fn explore(
+        &mut self,
+        interpreter: &mut Interpreter,
+        image: &Image<'_>,
+        function: &Function,
+        inputs: &mut Vec<Input>,
+    ) {
+        self.coverage.reset(function);
+        self.guesses.clear();
+        self.guesses.resize(function.inst_bound(), (0, 0));
+        self.registers.clear();
+        self.registers.resize(function.vregs().len(), None);
+        (self.run, self.noise) = (0, 0);
+        let size = function.size();
+        let mut budget = SEARCH_FUEL_PER_INSTRUCTION * (size as u64 + 10);
+        let mut trace = Trace::default();
+        // Each input still to run, with the edge that it is meant for.
+        let mut pending: Vec<(Input, Option<Suggestion>)> =
+            SEEDS.iter().rev().map(|&seed| (Input { seed, ..Input::default() }, None)).collect();
+        while let Some((input, purpose)) = pending.pop().filter(|_| budget > 0) {
+            if purpose
+                .as_ref()
+                .is_some_and(|purpose| !self.is_open(function, purpose.from, purpose.to))
+            {
+                continue;
+            }
+            let before = self.coverage.edges();
+            self.run += 1;
+            self.memory.clear();
+            let mut watcher = Watcher { steering: self, input: &input };
+            interpreter.run_source(
+                Job { image, function, input: &input },
+                fuel_for(size),
+                &mut trace,
+                &mut watcher,
+            );
+            if let (Ending::Undefined(_), Some(inst)) = (trace.ending, trace.last_inst) {
+                self.avoid_undefined_behaviour(function, inst);
+            }
+            budget = budget.saturating_sub(
+                trace.steps + 20 * self.suggestions.len() as u64 + input.choices.len() as u64,
+            );
+            // The latest branch is tried first, so that the search goes deep.
+            pending.extend(self.suggestions.drain(..).map(|suggestion| {
+                let mut next = input.clone();
+                next.choices.retain(|&(origin, _)| origin != suggestion.choice.0);
+                next.choices.push(suggestion.choice);
+                (next, Some(suggestion))
+            }));
+            if purpose.is_none() || self.coverage.edges() > before {
+                inputs.push(input);
+            }
+        }
+    }
+
+    /// Whether the edge, or else some edge of `from`, has not been taken yet.
+    fn is_open(&self, function: &Function, from: Block, to: Option<Block>) -> bool {
+        let successors = function.successors(from);
+        let open = |to: &Block| !self.coverage.has_edge(function, from, *to);
+        to.as_ref().map_or_else(|| successors.is_empty() || successors.iter().any(open), open)
+    }
+
+    fn next_noise(&mut self) -> u64 {
+        self.noise = mix(self.noise, 1);
+        self.noise
+    }
+
+    fn lead(&self, operand: Operand) -> Option<Lead> {
+        self.registers[operand.vreg()?.index()]
+    }
+
+    /// The lead of one of the `inputs` that have one, with its index.
+    fn some_lead(&mut self, inputs: &[Operand]) -> Option<(usize, Lead)> {
+        let start = self.next_noise() as usize % inputs.len().max(1);
+        (start..inputs.len())
+            .chain(0..start)
+            .find_map(|index| Some((index, self.lead(inputs[index])?)))
+    }
+
+    /// The number of the next guess at `inst`, unless it has had enough, in all or in this run.
+    fn next_guess(&mut self, inst: Inst) -> Option<u32> {
+        let (count, run) = &mut self.guesses[inst.index()];
+        (*count < GUESSES_PER_EDGE && *run != self.run).then(|| {
+            (*count, *run) = (*count + 1, self.run);
+            *count - 1
+        })
+    }
+
+    /// Small numbers tend to be in bounds and to divide.
+    fn avoid_undefined_behaviour(&mut self, function: &Function, inst: Inst) {
+        if let Some((_, lead)) = self.some_lead(function.inputs(inst))
+            && let Some(guess) = self.next_guess(inst)
+        {
+            let choice = lead.choose(u64::from(guess / 2) ^ 1);
+            self.suggestions.push(Suggestion { choice, from: function.block_of(inst), to: None });
+        }
+    }
+
+    /// Suggests ways down the edges of `inst` that are still open.
+    fn consider_branch(&mut self, inst: Inst, operands: &Operands<'_>) {
+        let function = operands.function();
+        let (from, inputs) = (function.block_of(inst), function.inputs(inst));
+        let (count, run) = self.guesses[inst.index()];
+        if count >= GUESSES_PER_EDGE || run == self.run || !self.is_open(function, from, None) {
+            return;
+        }
+        let Some((index, lead)) = self.some_lead(&inputs[..inputs.len().min(3)]) else { return };
+        let Some(guess) = self.next_guess(inst) else { return };
+        let (value, noise) = (operands.read(inputs[index]).bits as u64, self.next_noise());
+        let mut suggest =
+            |field, to| self.suggestions.push(Suggestion { choice: lead.choose(field), from, to });
+        match function.opcode(inst) {
+            Opcode::Switch => {
+                let cases = inputs[2..]
+                    .as_chunks::<2>()
+                    .0
+                    .iter()
+                    .map(|case| (function.as_bits(case[0]).unwrap_or(0) as u64, case[1]));
+                for (want, to) in cases.chain([(noise, inputs[1])]) {
+                    suggest(lead.aim(value, want, guess, noise), to.block());
+                }
+            }
+            // The value is an index, or an entry of a table that the field indexes.
+            Opcode::JumpTable | Opcode::IndirectJump => {
+                let count = inputs.len() as u64 - 1;
+                (0..count).for_each(|index| suggest(index + count * u64::from(guess % 2), None));
+            }
+            _ => {
+                let (have, want) = lead.compared.unwrap_or((value, value ^ 1));
+                suggest(lead.aim(have, want, guess, noise), None);
+            }
+        }
+    }
+}
+
+/// The nearest value to `other` that turns the comparison round, for an input that was `value`.
+fn flipping(op: Op, is_left: bool, holds: bool, value: u64, other: u64, width: Width) -> u64 {
+    use IntCond::*;
+    let step: i64 = match op {
+        Op::ICmp(Eq | Ne) => (value == other).into(),
+        Op::ICmp(Ult | Slt) if !holds => -1,
+        Op::ICmp(Ugt | Sgt) if !holds => 1,
+        Op::ICmp(Ule | Sle) if holds => 1,
+        Op::ICmp(Uge | Sge) if holds => -1,
+        _ => 0,
+    };
+    other.wrapping_add_signed(if is_left { step } else { -step }) & width.mask() as u64
+}
+
+struct Watcher<'a> {
+    steering: &'a mut Steering,
+    input: &'a Input,
+}
+
+impl Watcher<'_> {
+    fn lead_of_operation(&mut self, op: Op, inst: Inst, operands: &Operands<'_>) -> Option<Lead> {
+        let (defs, inputs) = operands.function().defs_and_inputs(inst);
+        let (index, mut lead) = self.steering.some_lead(inputs)?;
+        let [value, other] =
+            [index, (index + 1) % inputs.len()].map(|at| operands.read(inputs[at]).bits as u64);
+        match op {
+            Op::ICmp(_) | Op::FCmp(_)
+                if lead.compared.is_none() || operands.type_of(inputs[0]) == Type::Ptr =>
+            {
+                let (holds, width) =
+                    (operands.read(defs[0]).bits == 1, operands.type_of(inputs[0]).width());
+                lead.compared = Some((value, flipping(op, index == 0, holds, value, other, width)));
+            }
+            Op::And if inputs[1 - index].vreg().is_none() => lead.mask = Some(other),
+            Op::LShr | Op::AShr
+                if index == 0
+                    && lead.mask.is_none()
+                    && other < (64 - lead.shift).min(lead.width.bits()).into() =>
+            {
+                lead.shift += other as u32;
+                lead.width = Width::of(lead.width.bits() - other as u32);
+            }
+            _ => {}
+        }
+        Some(lead)
+    }
+}
+
+impl Observer for Watcher<'_> {
+    fn executed(&mut self, inst: Inst, operands: &Operands<'_>, draw: Option<Draw>) {
+        let function = operands.function();
+        let (defs, inputs) = function.defs_and_inputs(inst);
+        let address = || operands.read(inputs[0]).bits as u64;
+        let drawn = |shift| Some(Lead::new(draw?, shift, operands.type_of(*defs.last()?).width()));
+        let lead = match function.opcode(inst) {
+            Opcode::Params => {
+                for (index, &def) in (0..).zip(defs).skip(self.input.arguments.len()) {
+                    let draw = Draw {
+                        origin: Origin::Argument(index),
+                        word: operands.read(def).bits as u64,
+                    };
+                    def.vreg().inspect(|reg| {
+                        self.steering.registers[reg.index()] =
+                            Some(Lead::new(draw, 0, operands.type_of(def).width()))
+                    });
+                }
+                return;
+            }
+            Opcode::Op(op) => self.lead_of_operation(op, inst, operands),
+            Opcode::Store(_) => {
+                self.steering.memory.insert(address(), self.steering.lead(inputs[1]));
+                return;
+            }
+            // A load from a constant table leads back to the index.
+            Opcode::Load(_) | Opcode::AtomicUpdate(..) | Opcode::CompareExchange(_) => {
+                drawn(8 * (address() as u32 & 7))
+                    .or_else(|| *self.steering.memory.get(&address())?)
+                    .or_else(|| {
+                        Some(Lead { compared: None, mask: None, ..self.steering.lead(inputs[0])? })
+                    })
+            }
+            Opcode::Call(_) => {
+                if let Some(pad) = function.targets(inst).next()
+                    && let Some(Draw {
+                        origin: Origin::Result { event, .. } | Origin::Unwinds { event },
+                        ..
+                    }) = draw
+                    && self.steering.next_guess(inst).is_some()
+                {
+                    let choice = (Origin::Unwinds { event }, 1);
+                    self.steering.suggestions.push(Suggestion {
+                        choice,
+                        from: function.block_of(inst),
+                        to: Some(pad),
+                    });
+                }
+                drawn(0)
+            }
+            Opcode::Jump | Opcode::Return => return,
+            opcode => {
+                if opcode == Opcode::AsmGoto || function.effects(inst).contains(Effects::TERMINATOR)
+                {
+                    self.steering.consider_branch(inst, operands);
+                }
+                self.steering.some_lead(inputs).map(|(_, lead)| lead)
+            }
+        };
+        for reg in defs.iter().filter_map(|def| def.vreg()) {
+            self.steering.registers[reg.index()] = lead;
+        }
+    }
+
+    fn edge(&mut self, from: Block, by: Option<Inst>, to: Block, operands: &Operands<'_>) {
+        let (steering, function) = (&mut *self.steering, operands.function());
+        steering.coverage.edge(from, by, to, operands);
+        let lead = |phi| steering.registers[function.phi_value(phi, from)?.vreg()?.index()];
+        steering.phi_leads.extend(function.phis(to).map(lead));
+        for (lead, phi) in steering.phi_leads.drain(..).zip(function.phis(to)) {
+            function.defs(phi)[0].vreg().inspect(|reg| steering.registers[reg.index()] = lead);
+        }
+    }
+}

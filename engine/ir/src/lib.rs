@@ -24,7 +24,8 @@ pub use constant::{Base, Constant};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use entities::*;
 pub use function::{
-    Attributes, Function, Home, Names, PadClause, PadInfo, Position, Properties, SlotInfo, SlotKind,
+    Attributes, Function, Home, Names, PadClause, PadInfo, Position, Properties, Runaway, SlotInfo,
+    SlotKind,
 };
 pub use module::{
     Definition, Initializer, Linkage, Module, Relocation, SymbolInfo, Symbols, Variable, Visibility,

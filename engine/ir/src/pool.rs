@@ -16,6 +16,11 @@ impl List {
         self.start as usize..self.start as usize + self.len as usize
     }
 
+    #[inline]
+    pub(crate) fn len(self) -> usize {
+        self.len as usize
+    }
+
     pub(crate) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len as u32);
     }
@@ -34,6 +39,11 @@ impl<T> Default for Pool<T> {
 impl<T: Copy> Pool<T> {
     pub(crate) fn clear(&mut self) {
         self.0.clear();
+    }
+
+    /// How many items it has room for, in all lists and gaps.
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
     }
 
     /// Makes a list of `head` followed by `tail`.

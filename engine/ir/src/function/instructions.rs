@@ -17,6 +17,7 @@ impl Function {
 
     /// Changes everything about `inst` but its handle and its place.
     pub fn replace(&mut self, inst: Inst, opcode: Opcode, defs: &[Operand], inputs: &[Operand]) {
+        self.allowance.spend(defs.len() + inputs.len());
         let data = &mut self.insts[inst];
         data.opcode = opcode;
         data.operands = self.operands.add(defs, inputs);
@@ -75,6 +76,7 @@ impl Function {
     /// Adds an input to the end of `inst`.
     #[inline]
     pub fn push_input(&mut self, inst: Inst, input: Operand) {
+        self.allowance.spend(1);
         self.operands.push(&mut self.insts[inst].operands, input);
     }
 

@@ -64,6 +64,7 @@ impl Function {
 
     /// Makes an empty block that is not in the layout yet.
     pub fn make_block(&mut self) -> Block {
+        self.allowance.spend(1);
         self.blocks.push(BlockData::default())
     }
 
@@ -259,6 +260,7 @@ impl Function {
         operands: List,
         def_count: u32,
     ) -> Inst {
+        self.allowance.spend(1 + operands.len());
         let (block, prev, next) = Default::default();
         let inst = self.insts.push(InstData { opcode, operands, def_count, block, prev, next });
         self.link_inst(inst, at);

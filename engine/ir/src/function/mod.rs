@@ -1,10 +1,12 @@
 //! A function and the tables that its handles index.
 
 mod edges;
+mod growth;
 mod instructions;
 mod layout;
 mod renumber;
 
+pub use growth::Runaway;
 pub use layout::Position;
 
 use crate::pool::{List, Pool};
@@ -221,6 +223,7 @@ pub struct Function {
     live_ins: Pool<PReg>,
     constants: Arc<Interned<Const, Constant>>,
     shared: Arc<Shared>,
+    allowance: growth::Allowance,
 }
 
 impl Function {
@@ -243,6 +246,7 @@ impl Function {
             live_ins: Pool::default(),
             constants: Arc::default(),
             shared: Arc::new(Shared { signature, ..Shared::default() }),
+            allowance: growth::Allowance::UNLIMITED,
         }
     }
 
@@ -267,6 +271,7 @@ impl Function {
             None => self.constants = Arc::default(),
         }
         self.shared = Arc::new(Shared { signature, ..Shared::default() });
+        self.allowance = growth::Allowance::UNLIMITED;
     }
 
     /// Its own signature.
@@ -300,12 +305,14 @@ impl Function {
     /// Makes a virtual register.
     #[inline]
     pub fn add_vreg(&mut self, ty: Type) -> VReg {
+        self.allowance.spend(1);
         self.vregs.push(VRegData { ty, home: Home::Any })
     }
 
     /// Makes a virtual register with the type and home of `model`.
     #[inline]
     pub fn add_vreg_like(&mut self, model: VReg) -> VReg {
+        self.allowance.spend(1);
         self.vregs.push(self.vregs[model])
     }
 

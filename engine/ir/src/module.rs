@@ -99,6 +99,24 @@ pub struct SymbolInfo {
     pub comdat: Option<Box<str>>,
 }
 
+impl SymbolInfo {
+    /// The addresses in its initializer, if it has one.
+    pub fn relocations(&self) -> &[Relocation] {
+        match &self.definition {
+            Definition::Variable(Variable { initializer: Some(data), .. }) => &data.relocations,
+            _ => &[],
+        }
+    }
+
+    /// The addresses in its initializer, to change them.
+    pub fn relocations_mut(&mut self) -> &mut [Relocation] {
+        match &mut self.definition {
+            Definition::Variable(Variable { initializer: Some(data), .. }) => &mut data.relocations,
+            _ => &mut [],
+        }
+    }
+}
+
 impl From<Definition> for SymbolInfo {
     fn from(definition: Definition) -> Self {
         Self {
@@ -159,6 +177,18 @@ pub struct Relocation {
     pub addend: i64,
     /// The symbol or block whose address is subtracted, in a relative table.
     pub relative_to: Option<Base>,
+}
+
+impl Relocation {
+    /// The symbols and blocks that it names.
+    pub fn bases(&self) -> impl Iterator<Item = Base> {
+        std::iter::once(self.target).chain(self.relative_to)
+    }
+
+    /// The symbols and blocks that it names, to change them.
+    pub fn bases_mut(&mut self) -> impl Iterator<Item = &mut Base> {
+        std::iter::once(&mut self.target).chain(&mut self.relative_to)
+    }
 }
 
 /// How the linker resolves a symbol. The kinds are those of LLVM.

@@ -17,6 +17,7 @@ pub mod semantics;
 mod signature;
 mod source;
 pub mod target;
+pub mod text;
 mod types;
 
 pub use builder::Builder;

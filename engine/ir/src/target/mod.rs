@@ -1,8 +1,10 @@
 //! A machine, described as data: its registers, and what its instructions take and mean.
 
 mod meaning;
+mod toy;
 
 pub use meaning::{Flow, Machine, Meaning, Step, StepId, Stored};
+pub use toy::toy;
 
 use crate::{Bank, Class, ClobberSet, Constraint, Effects, PReg, Part, TargetOp, Type, Width};
 use cranelift_entity::PrimaryMap;
@@ -93,6 +95,16 @@ pub enum OperandRule {
     Block,
     /// All remaining inputs, which are blocks.
     Blocks,
+}
+
+impl OperandRule {
+    /// The type of the operand, if it is a value.
+    pub const fn ty(self) -> Option<Type> {
+        match self {
+            Self::Register { ty, .. } | Self::Physical(_, ty) | Self::Constant(ty) => Some(ty),
+            Self::Block | Self::Blocks => None,
+        }
+    }
 }
 
 /// One machine instruction.

@@ -3,5 +3,6 @@
 //! They depend on the IR alone, and compute their own dominators and liveness, so that one
 //! mistake cannot hide in both a pass and its judge.
 
+mod analysis;
 pub mod interpreter;
 pub mod verifier;

@@ -15,8 +15,8 @@ use rustc_hash::FxHashMap;
 
 /// How many guesses are made for each edge.
 const GUESSES_PER_EDGE: u32 = 8;
-/// How many worlds the search starts from. The last has random bits, and the others small numbers.
-const SEEDS: [u64; 4] = [1, 3, 5, 0];
+/// The worlds that the search starts from. The last has random bits, and the others small numbers.
+const WORLDS: [u64; 4] = [1, 3, 5, 0];
 /// The whole search may use this much fuel for each instruction, which keeps it linear.
 const SEARCH_FUEL_PER_INSTRUCTION: u64 = 4000;
 
@@ -97,6 +97,7 @@ impl Steering {
         interpreter: &mut Interpreter,
         image: &Image<'_>,
         function: &Function,
+        seed: u64,
         inputs: &mut Vec<Input>,
     ) {
         self.coverage.reset(function);
@@ -104,13 +105,13 @@ impl Steering {
         self.guesses.resize(function.inst_bound(), (0, 0));
         self.registers.clear();
         self.registers.resize(function.vregs().len(), None);
-        (self.run, self.noise) = (0, 0);
+        (self.run, self.noise) = (0, seed);
         let size = function.size();
         let mut budget = SEARCH_FUEL_PER_INSTRUCTION * (size as u64 + 10);
         let mut trace = Trace::default();
         // Each input still to run, with the edge that it is meant for.
         let mut pending: Vec<(Input, Option<Suggestion>)> =
-            SEEDS.iter().rev().map(|&seed| (Input { seed, ..Input::default() }, None)).collect();
+            WORLDS.iter().rev().map(|world| (Input { seed: seed << 3 | world, ..Input::default() }, None)).collect();
         while let Some((input, purpose)) = pending.pop().filter(|_| budget > 0) {
             if purpose
                 .as_ref()

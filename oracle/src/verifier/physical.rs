@@ -152,10 +152,15 @@ impl Scan<'_> {
         }
         Ok(Some(match loss {
             Some(Loss::Killed(inst)) => {
-                fail!(KillFlag, inst, "{} is killed, but needed later", subject.preg(reg))
+                fail!(KillFlag, inst, "{} is needed later, but is killed here", subject.preg(reg))
             }
             Some(Loss::DeadDef(inst)) => {
-                fail!(DeadFlag, inst, "{} is marked dead, but needed later", subject.preg(reg))
+                fail!(
+                    DeadFlag,
+                    inst,
+                    "{} is needed later, but is marked dead here",
+                    subject.preg(reg)
+                )
             }
             Some(Loss::Clobbered(inst)) => format!("it is clobbered by {}", subject.inst(inst)),
             None => {

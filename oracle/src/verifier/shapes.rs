@@ -5,8 +5,8 @@ use super::subject::Subject;
 use super::symbols::{check_signature, check_symbol};
 use super::violation::{Verdict, fail, require};
 use phizz_ir::{
-    Access, Base, Constant, Effects, Inst, MemoryOrder, Opcode, Operand, OperandKind, PadClause,
-    PadRef, Param, Properties, SigRef, Type, Update,
+    Access, Base, Constant, Constraint, Effects, Inst, MemoryOrder, Opcode, Operand, OperandKind,
+    PadClause, PadRef, Param, Properties, SigRef, Type, Update,
 };
 use std::ops::RangeInclusive;
 
@@ -15,6 +15,7 @@ use std::ops::RangeInclusive;
 pub(super) struct Shape<'a> {
     subject: Subject<'a>,
     inst: Inst,
+    defs: &'a [Operand],
     inputs: &'a [Operand],
     /// The types of the defs.
     results: &'a [Type],
@@ -29,7 +30,7 @@ impl<'a> Shape<'a> {
     pub fn new(subject: Subject<'a>, inst: Inst, types: &'a [Type]) -> Self {
         let (defs, inputs) = subject.function.defs_and_inputs(inst);
         let (results, values) = types.split_at(defs.len());
-        Self { subject, inst, inputs, results, values }
+        Self { subject, inst, defs, inputs, results, values }
     }
 
     /// After this, the instruction's effects can be asked for. `cases` is scratch memory.
@@ -52,11 +53,11 @@ impl<'a> Shape<'a> {
             Opcode::Phi => self.check_phi(),
             Opcode::Params => {
                 self.counts(signature.params.len(), 0, 0..=0)?;
-                self.match_params(self.results, &signature.params)
+                self.match_params(self.defs, self.results, &signature.params)
             }
             Opcode::Return => {
                 self.counts(0, signature.results.len(), 0..=0)?;
-                self.match_params(self.values, &signature.results)
+                self.match_params(self.inputs, self.values, &signature.results)
             }
             Opcode::LandingPad(pad) => self.check_landing_pad(pad),
             Opcode::Debug(_) => self.counts(0, 1, 0..=0),
@@ -161,20 +162,10 @@ impl<'a> Shape<'a> {
             self.inst,
             "`{}` cannot take ({}) and give ({})",
             self.subject.mnemonic(self.inst),
-            self.typed(false),
-            self.typed(true)
+            self.subject.typed(self.inputs),
+            self.subject.typed(self.defs)
         );
         Ok(())
-    }
-
-    /// The defs or the input values, each with its type.
-    fn typed(&self, defs: bool) -> String {
-        let function = self.subject.function;
-        let operands = if defs { function.defs(self.inst) } else { self.inputs };
-        let typed = operands.iter().filter_map(|&operand| {
-            Some(format!("{}: {}", self.subject.operand(operand), function.type_of(operand)?))
-        });
-        typed.collect::<Vec<_>>().join(", ")
     }
 
     #[inline(always)]
@@ -184,18 +175,14 @@ impl<'a> Shape<'a> {
     }
 
     #[inline]
-    fn match_params(&self, types: &[Type], params: &[Param]) -> Verdict {
-        for (&ty, param) in types.iter().zip(params) {
-            require!(
-                ty == param.ty,
+    fn match_params(&self, operands: &[Operand], types: &[Type], params: &[Param]) -> Verdict {
+        if let Some(index) = types.iter().zip(params).position(|(&ty, param)| ty != param.ty) {
+            fail!(
                 OperandType,
                 self.inst,
-                "the signature has {} where `{}` has {}, in ({}) = ({})",
-                param.ty,
-                self.subject.mnemonic(self.inst),
-                { ty },
-                self.typed(true),
-                self.typed(false)
+                "the signature has {} in place of {}",
+                params[index].ty,
+                self.subject.typed(&operands[index..=index])
             );
         }
         Ok(())
@@ -233,8 +220,7 @@ impl<'a> Shape<'a> {
             inst,
             "the function is not in SSA form"
         );
-        let &[result @ Operand { kind: OperandKind::Virtual(_), .. }] = subject.function.defs(inst)
-        else {
+        let &[result @ Operand { kind: OperandKind::Virtual(_), .. }] = self.defs else {
             fail!(OperandShape, inst, "a PHI defines one virtual register");
         };
         let (entries, rest) = self.inputs.as_chunks();
@@ -348,8 +334,8 @@ impl<'a> Shape<'a> {
             "the callee {} is not a ptr",
             self.subject.operand(self.inputs[0])
         );
-        self.match_params(&self.values[1..], &signature.params)?;
-        self.match_params(self.results, &signature.results)
+        self.match_params(&self.inputs[1..], &self.values[1..], &signature.params)?;
+        self.match_params(self.defs, self.results, &signature.results)
     }
 
     fn check_effects(&self, effects: Effects) -> Verdict {
@@ -371,7 +357,7 @@ impl<'a> Shape<'a> {
         // An output is the value of its tied input.
         self.well_typed(self.inputs.iter().zip(self.values).all(
             |(input, ty)| match input.constraint {
-                phizz_ir::Constraint::Tied(def) => {
+                Constraint::Tied(def) => {
                     self.results.get(def as usize).is_none_or(|result| result == ty)
                 }
                 _ => true,

@@ -2,6 +2,7 @@
 
 use super::violation::{Place, Verdict, fail, require};
 use phizz_ir::target::{RegisterInfo, Target};
+use phizz_ir::text::Printer;
 use phizz_ir::{
     Block, Function, Inst, Operand, OperandKind, PReg, Properties, Symbol, Symbols, VReg,
 };
@@ -71,33 +72,52 @@ impl<'a> Subject<'a> {
 
     // The names below are only asked for once a rule is broken, and cope with any handle.
 
+    fn printer(self) -> Printer<'a> {
+        Printer::new(self.symbols, self.function)
+    }
+
     pub fn vreg(self, reg: VReg) -> String {
-        reg.to_string()
+        self.printer().vreg(reg)
     }
 
     pub fn block(self, block: Block) -> String {
-        block.to_string()
+        self.printer().block(block)
     }
 
     pub fn preg(self, reg: PReg) -> String {
-        format!("${}", self.function.machine().registers[reg].name)
+        self.printer().preg(reg)
     }
 
+    /// What `operand` names, without its flags and constraints.
     pub fn operand(self, operand: Operand) -> String {
-        match operand.kind {
-            OperandKind::Virtual(reg) => self.vreg(reg),
-            OperandKind::Physical(reg, _) => self.preg(reg),
-            OperandKind::Block(block) => self.block(block),
-            _ => "a constant".to_owned(),
-        }
+        name_operand(&self.printer(), operand)
+    }
+
+    /// The values among `operands`, which must exist, each with its type.
+    pub fn typed(self, operands: &[Operand]) -> String {
+        let printer = self.printer();
+        let typed = operands.iter().filter_map(|&operand| {
+            let (name, ty) = (name_operand(&printer, operand), self.function.type_of(operand)?);
+            let shows_type = matches!(operand.kind, OperandKind::Const(_));
+            Some(if shows_type { name } else { format!("{name}: {ty}") })
+        });
+        typed.collect::<Vec<_>>().join(", ")
     }
 
     pub fn inst(self, inst: Inst) -> String {
-        inst.to_string()
+        format!("`{}`", self.printer().inst(inst))
     }
 
     pub fn mnemonic(self, inst: Inst) -> String {
-        format!("{:?}", self.function.opcode(inst))
+        self.printer().opcode(self.function.opcode(inst))
+    }
+}
+
+fn name_operand(printer: &Printer<'_>, operand: Operand) -> String {
+    match operand.kind {
+        OperandKind::Virtual(reg) => printer.vreg(reg),
+        OperandKind::Physical(reg, _) => printer.preg(reg),
+        kind => printer.operand(Operand::new(kind)),
     }
 }
 

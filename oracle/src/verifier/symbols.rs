@@ -3,8 +3,8 @@
 use super::subject::{Subject, symbol_name};
 use super::violation::{Place, Verdict, Violation, fail, require};
 use phizz_ir::{
-    Base, Definition, EntityRef, Function, Home, Initializer, Module, Param, Passing, Signature,
-    Symbol, Symbols, Type,
+    Base, Constant, Definition, EntityRef, Function, Home, Initializer, Module, OperandKind, Param,
+    Passing, Signature, Symbol, Symbols, Type,
 };
 
 /// Checks all of a module but the code of its functions.
@@ -44,8 +44,8 @@ fn check_module(module: &Module) -> Verdict {
         // Within one function the verifier cannot see the blocks of another.
         let operands = function.all_insts().flat_map(|inst| function.inputs(inst));
         for operand in operands {
-            if let phizz_ir::OperandKind::Const(constant) = operand.kind
-                && let Some(&phizz_ir::Constant::Address(base @ Base::Block(owner, _), _)) =
+            if let OperandKind::Const(constant) = operand.kind
+                && let Some(&Constant::Address(base @ Base::Block(owner, _), _)) =
                     function.constants().get(constant)
                 && owner != function.symbol
             {
@@ -97,8 +97,7 @@ impl Scope<'_> {
                 fail!(Initializer, place, "the address at {offset} runs past the size of {size}");
             };
             free = end;
-            self.check_base(relocation.target)?;
-            relocation.relative_to.map_or(Ok(()), |base| self.check_base(base))?;
+            relocation.bases().try_for_each(|base| self.check_base(base))?;
         }
         Ok(())
     }

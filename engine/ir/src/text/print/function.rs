@@ -40,6 +40,11 @@ impl<'a> Printer<'a> {
         written(|out| self.write_inst(out, inst))
     }
 
+    /// What an instruction does, without its operands.
+    pub fn opcode(&self, opcode: Opcode) -> String {
+        written(|out| self.write_opcode(out, opcode))
+    }
+
     /// An operand, as an input whose context gives no type.
     pub fn operand(&self, operand: Operand) -> String {
         written(|out| self.write_input(out, operand, None))

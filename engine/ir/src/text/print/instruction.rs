@@ -38,7 +38,7 @@ impl Printer<'_> {
         }
     }
 
-    fn write_opcode(&self, out: &mut String, opcode: Opcode) {
+    pub(super) fn write_opcode(&self, out: &mut String, opcode: Opcode) {
         match opcode {
             Opcode::Op(Op::ICmp(condition)) => put!(out, "icmp.{}", <&str>::from(condition)),
             Opcode::Op(Op::FCmp(condition)) => put!(out, "fcmp.{}", <&str>::from(condition)),

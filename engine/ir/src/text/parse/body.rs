@@ -7,10 +7,10 @@ use super::outline::Line;
 use super::scope::Name;
 use super::symbols::{blank_info, default_align};
 use super::{Parser, Result};
-use crate::text::Places;
+use crate::text::{Places, words};
 use crate::{
-    Attributes, Block, CallFlags, Definition, EntityRef, Function, Opcode, OperandKind, Properties,
-    Signature, SlotInfo, SlotKind, SourceError, Symbol, SymbolInfo, Type,
+    Attributes, Block, CallFlags, Definition, EntityRef, Function, Opcode, OperandFlags,
+    OperandKind, Properties, Signature, SlotInfo, SlotKind, SourceError, Symbol, SymbolInfo, Type,
 };
 use bitflags::Flags;
 
@@ -80,7 +80,7 @@ impl<'t> Parser<'t> {
 
     /// A register with its type, or a bare type.
     fn parameter(&mut self, draft: &mut Draft<'t>) -> Result<Type> {
-        let is_flag = crate::text::words::flag::<crate::OperandFlags>(self.cursor.word()).is_some();
+        let is_flag = words::flag::<OperandFlags>(self.cursor.word()).is_some();
         if !is_flag && !matches!(self.cursor.kind(), Kind::Virtual | Kind::Physical) {
             let ty = self.cursor.ty()?;
             if self.cursor.kind() == Kind::Virtual {

@@ -3,7 +3,6 @@
 use super::cursor::unknown;
 use super::draft::{Draft, DraftInst, Thing};
 use super::lexer::Kind;
-use super::scope::Name;
 use super::symbols::default_align;
 use super::{Parser, Result};
 use crate::text::context::align_of;
@@ -82,10 +81,9 @@ impl<'t> Parser<'t> {
         match &*mnemonic {
             "landing_pad" => Ok(Opcode::LandingPad(draft.function.add_pad(self.pad()?))),
             "debug" => {
-                let error = self.cursor.expected("a variable such as `var0`");
-                let Name::Number(number) = self.cursor.numbered_name("var")? else {
-                    return Err(error);
-                };
+                let number = self.cursor.numbered("var")?;
+                let number =
+                    number.ok_or_else(|| self.cursor.expected("a variable such as `var0`"))?;
                 self.cursor.eat(Kind::Comma);
                 Ok(Opcode::Debug(DebugVariable::new(number as usize)))
             }

@@ -3,7 +3,6 @@
 use super::draft::{Draft, DraftOperand, DraftRegister, Thing};
 use super::lexer::Kind;
 use super::literal::Literal;
-use super::scope::Name;
 use super::{Parser, Result};
 use crate::text::words;
 use crate::{
@@ -84,7 +83,13 @@ impl<'t> Parser<'t> {
                 })?;
                 return finished(OperandKind::Clobbers(set), None);
             }
-            Kind::Word if words::digits_after("slot", word).is_some() => self.slot_base(draft)?,
+            Kind::Word if let Some(number) = self.cursor.numbered("slot")? => {
+                let slot = Slot::new(number as usize);
+                if draft.highest_slot.as_ref().is_none_or(|&(highest, _)| slot > highest) {
+                    draft.highest_slot = Some((slot, span));
+                }
+                Base::Slot(slot)
+            }
             Kind::Word | Kind::Quoted if !words::is_constant(word) => {
                 return finished(OperandKind::Block(self.block(draft.function.symbol)?), None);
             }
@@ -92,18 +97,6 @@ impl<'t> Parser<'t> {
         };
         let address = Constant::Address(base, self.cursor.offset()?);
         finished(draft.function.constant(address).kind, Some(Type::Ptr))
-    }
-
-    fn slot_base(&mut self, draft: &mut Draft<'t>) -> Result<Base> {
-        let span = self.cursor.span();
-        let Name::Number(number) = self.cursor.numbered_name("slot")? else {
-            unreachable!("the caller saw the digits");
-        };
-        let slot = Slot::new(number as usize);
-        if draft.highest_slot.as_ref().is_none_or(|&(highest, _)| slot > highest) {
-            draft.highest_slot = Some((slot, span));
-        }
-        Ok(Base::Slot(slot))
     }
 
     fn literal(&mut self) -> Result<(Literal<'t>, Option<Type>)> {

@@ -69,8 +69,11 @@ impl<'t> Parser<'t> {
             if let Item::Function { symbol, .. } = item {
                 let labels = self.labels()?;
                 self.labels.insert(symbol, labels);
+                self.cursor.take();
+                self.cursor.end_line()?;
+            } else {
+                self.cursor.skip_line();
             }
-            self.cursor.skip_line();
         }
         Ok(items)
     }

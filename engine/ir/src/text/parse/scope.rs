@@ -8,8 +8,8 @@ use crate::{SourceError, Span};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
-/// The highest number that a register or block may have.
-const MAX_NUMBER: u32 = (1 << 30) - 1;
+/// The highest number that a handle may have.
+const MAX_NUMBER: u32 = u32::MAX - 1;
 /// How many table entries a file may leave unused, besides one for each of its bytes.
 const FREE_GAPS: usize = 1 << 18;
 
@@ -23,16 +23,22 @@ pub(super) enum Name<'t> {
 }
 
 impl<'t> Cursor<'t> {
+    /// Takes `prefix` and digits, if they are next.
+    pub fn numbered(&mut self, prefix: &str) -> Result<Option<u32>> {
+        let Some(digits) = digits_after(prefix, self.text()) else { return Ok(None) };
+        let Some(number) = digits.parse().ok().filter(|&number| number <= MAX_NUMBER) else {
+            return Err(self.error("this number is over the limit of 2^32 - 2"));
+        };
+        self.take();
+        Ok(Some(number))
+    }
+
     /// Takes a name, which is a number if it is `prefix` and digits.
     pub fn numbered_name(&mut self, prefix: &str) -> Result<Name<'t>> {
-        let Some(digits) = digits_after(prefix, self.text()) else {
-            return self.name().map(Name::Text);
-        };
-        let number = digits.parse().ok().filter(|&number| number <= MAX_NUMBER);
-        let number =
-            number.ok_or_else(|| self.error("this number is over the limit of 2^30 - 1"))?;
-        self.take();
-        Ok(Name::Number(number))
+        match self.numbered(prefix)? {
+            Some(number) => Ok(Name::Number(number)),
+            None => self.name().map(Name::Text),
+        }
     }
 
     pub fn block_name(&mut self) -> Result<Name<'t>> {

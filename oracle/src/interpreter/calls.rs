@@ -13,7 +13,8 @@ use phizz_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-/// How many virtual registers the active calls of a program may have in all.
+/// How many calls of a program may be active, and how many virtual registers they may have in all.
+const MAX_DEPTH: usize = 1 << 20;
 const MAX_REGISTERS: usize = 1 << 24;
 
 /// The outside functions that a program throws with.
@@ -61,7 +62,7 @@ impl<'a> Run<'a> {
         first_register: usize,
     ) -> Step<Inst> {
         let end = first_register + function.vregs().len();
-        if first_register > MAX_REGISTERS {
+        if first_register > MAX_REGISTERS || self.stack.callers.len() > MAX_DEPTH {
             return Err(Ending::OutOfStack);
         }
         let registers = &mut self.operands.files.virtuals;
@@ -181,11 +182,8 @@ impl<'a> Run<'a> {
             }
         }
         self.stack.callers.push(caller);
-        // The extra register makes even a function with none use up the stack.
-        let label = self.push_frame(
-            body,
-            caller.frame.first_register + caller.frame.function.vregs().len() + 1,
-        )?;
+        let label = self
+            .push_frame(body, caller.frame.first_register + caller.frame.function.vregs().len())?;
         self.write_all(body.defs(label), &values);
         Ok(Next::From(label, None))
     }

@@ -110,8 +110,11 @@ impl Steering {
         let mut budget = SEARCH_FUEL_PER_INSTRUCTION * (size as u64 + 10);
         let mut trace = Trace::default();
         // Each input still to run, with the edge that it is meant for.
-        let mut pending: Vec<(Input, Option<Suggestion>)> =
-            WORLDS.iter().rev().map(|world| (Input { seed: seed << 3 | world, ..Input::default() }, None)).collect();
+        let mut pending: Vec<(Input, Option<Suggestion>)> = WORLDS
+            .iter()
+            .rev()
+            .map(|world| (Input { seed: seed << 3 | world, ..Input::default() }, None))
+            .collect();
         while let Some((input, purpose)) = pending.pop().filter(|_| budget > 0) {
             if purpose
                 .as_ref()

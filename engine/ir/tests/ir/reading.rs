@@ -122,6 +122,7 @@ fn errors_in_a_body() {
         ("%a add %n", "add", "expected `,` or `=`"),
         ("opaque \"a", "\"", "not closed"),
         ("opaque \"\\é\"", "\\é", "unknown escape"),
+        ("%größe = copy %n", "ö", "goes in quotes"),
         ("# note", "#", "a comment starts with `;`"),
         ("%4000000 = copy %n", "%4000000", "too many lower numbers"),
         ("bb4000000:", "bb4000000", "too many lower numbers"),

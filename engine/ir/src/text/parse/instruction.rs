@@ -30,6 +30,9 @@ impl<'t> Parser<'t> {
             Opcode::Call(draft.function.add_signature(signature))
         } else {
             let opcode = self.opcode(draft)?;
+            if matches!(opcode, Opcode::Debug(_) | Opcode::LandingPad(_) | Opcode::Opaque(_)) {
+                self.cursor.eat(Kind::Comma);
+            }
             if self.starts_operand(0) || self.cursor.kind() == Kind::OpenBracket {
                 self.operands(draft)?;
             }
@@ -84,7 +87,6 @@ impl<'t> Parser<'t> {
                 let number = self.cursor.numbered("var")?;
                 let number =
                     number.ok_or_else(|| self.cursor.expected("a variable such as `var0`"))?;
-                self.cursor.eat(Kind::Comma);
                 Ok(Opcode::Debug(DebugVariable::new(number as usize)))
             }
             _ => match self.dialect().and_then(|dialect| dialect.instruction(&mnemonic)) {
@@ -166,6 +168,7 @@ impl<'t> Parser<'t> {
         has_extra_arguments: &mut bool,
     ) -> Result<Signature> {
         let written = (self.cursor.kind() == Kind::Open).then(|| self.signature()).transpose()?;
+        self.cursor.eat(Kind::Comma);
         let callee = draft.operands.len();
         if written.is_none() || self.cursor.kind() != Kind::EndOfLine {
             self.operands(draft)?;

@@ -150,6 +150,9 @@ fn unreadable(text: &str, span: Span) -> SourceError {
             format!("expected a name after `{first}`; an unusual one goes in quotes")
         }
         '#' | '/' => format!("unexpected `{first}`; a comment starts with `;`"),
+        _ if first.is_alphanumeric() => {
+            format!("unexpected `{first}`; a name with it goes in quotes")
+        }
         _ => format!("unexpected character {first:?}"),
     };
     SourceError::new(span.start..text.ceil_char_boundary(span.end), message)

@@ -102,7 +102,14 @@ impl Printer<'_> {
         let count = self.function.inputs(inst).len();
         let pairs_up = count.checked_sub(singles).is_some_and(|rest| rest.is_multiple_of(2));
         let singles = if pairs_up { singles } else { count };
-        out.push_str(if count == 0 { "" } else { " " });
+        // A block's name could pass for one more word of a signature or a landing pad.
+        let needs_comma =
+            matches!(self.function.opcode(inst), Opcode::Call(_) | Opcode::LandingPad(_));
+        out.push_str(match self.function.inputs(inst).first() {
+            Some(first) if needs_comma && first.block().is_some() => ", ",
+            Some(_) => " ",
+            None => "",
+        });
         self.write_inputs(out, inst, 0..singles);
         for first in (singles..count).step_by(2) {
             out.push_str(if first == 0 { "[" } else { ", [" });

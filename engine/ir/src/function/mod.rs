@@ -395,6 +395,17 @@ impl Function {
     pub fn add_pad(&mut self, info: PadInfo) -> PadRef {
         Arc::make_mut(&mut self.shared).pads.intern(info)
     }
+
+    /// What the catch clauses of [`Function::pads`] name, each once and in order. A pad that is
+    /// entered for the first of these gets the selector 1, for the second 2, and so on.
+    pub fn caught_types(&self) -> Vec<Option<Symbol>> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let caught = |clause: &PadClause| match *clause {
+            PadClause::Catch(symbol) => seen.insert(symbol).then_some(symbol),
+            PadClause::Filter(_) => None,
+        };
+        self.pads().values().flat_map(|pad| &pad.clauses).filter_map(caught).collect()
+    }
 }
 
 macro_rules! tables {

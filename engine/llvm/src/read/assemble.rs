@@ -1,0 +1,180 @@
+//! The last pass: reads each item, and leaves out what depends on one that could not be read.
+
+use super::lower::Lowering;
+use super::outline::{DataKind, Item, Outline};
+use super::problem::{Result, malformed};
+use super::scope::Scope;
+use super::syntax::Parser;
+use super::{FunctionSource, Imported, Omitted, Skipped};
+use phizz_ir::{
+    Base, Constant, Definition, Function, Initializer, Linkage, Module, Span, Symbol, Symbols,
+};
+use rustc_hash::FxHashMap;
+
+enum Contents {
+    Body(Box<(Function, FunctionSource)>),
+    Initializer(Initializer),
+    Alias(Symbol, i64),
+}
+
+/// An item that the file defines.
+struct Defined {
+    symbol: Symbol,
+    span: Span,
+    is_function: bool,
+    /// Or the reason why it is left out.
+    contents: std::result::Result<Contents, String>,
+}
+
+pub fn module<'t>(parser: Parser<'t>, outline: Outline<'t>, scope: Scope<'t>) -> Result<Imported> {
+    let mut items = read_items(parser, &outline, &scope)?;
+    let index_of = items.iter().enumerate().map(|(index, item)| (item.symbol, index)).collect();
+    resolve_aliases(&mut items, &index_of)?;
+    leave_out_dependents(&mut items, &index_of, &scope.symbols);
+    let mut imported = Imported {
+        module: Module { symbols: scope.symbols, functions: vec![] },
+        skipped: vec![],
+        omitted: vec![],
+        sources: vec![],
+        triple: outline.triple,
+    };
+    if outline.has_assembly {
+        let reason = "there is no assembler".into();
+        imported.omitted.push(Omitted { item: "module asm".into(), reason });
+    }
+    items.into_iter().for_each(|item| add(&mut imported, item));
+    Ok(imported)
+}
+
+fn read_items<'t>(
+    parser: Parser<'t>,
+    outline: &Outline<'t>,
+    scope: &Scope<'t>,
+) -> Result<Vec<Defined>> {
+    let mut lowering = Lowering::new(parser, scope);
+    let mut items = Vec::new();
+    for (item, &symbol) in outline.items.iter().zip(&scope.item_symbols) {
+        let Some(symbol) = symbol else { continue };
+        let (span, contents) = match item {
+            Item::Function(text) if text.body.is_some() => {
+                let body = lowering.function(symbol, text);
+                (text.span.clone(), body.map(|body| Contents::Body(body.into())))
+            }
+            Item::Data(text) if text.kind == DataKind::Alias => {
+                let target = lowering.alias(text);
+                (text.name.span(), target.map(|(target, offset)| Contents::Alias(target, offset)))
+            }
+            Item::Data(text) if text.value.is_some() || text.unsupported.is_some() => {
+                (text.name.span(), lowering.initializer(text).map(Contents::Initializer))
+            }
+            _ => continue,
+        };
+        let contents = match contents {
+            Ok(contents) => Ok(contents),
+            Err(problem) => Err(problem.at(span.clone()).into_reason()?),
+        };
+        let is_function = matches!(item, Item::Function(_));
+        items.push(Defined { symbol, span, is_function, contents });
+    }
+    Ok(items)
+}
+
+/// Makes each alias name a symbol that is not an alias.
+fn resolve_aliases(items: &mut [Defined], index_of: &FxHashMap<Symbol, usize>) -> Result<()> {
+    for start in 0..items.len() {
+        let mut chain = Vec::new();
+        let mut next = Some(start);
+        while let Some(index) = next
+            && let Ok(Contents::Alias(target, offset)) = items[index].contents
+        {
+            if chain.len() == items.len() {
+                return Err(malformed("this alias leads to a cycle").at(items[start].span.clone()));
+            }
+            chain.push((index, target, offset));
+            next = index_of.get(&target).copied();
+        }
+        let Some((_, target, mut total)) = chain.pop() else { continue };
+        for (index, _, offset) in chain.into_iter().rev() {
+            total = total.wrapping_add(offset);
+            items[index].contents = Ok(Contents::Alias(target, total));
+        }
+    }
+    Ok(())
+}
+
+/// A skipped function can still be called, as an outside function. But its blocks are gone, and so
+/// are the contents of a variable that was left out, so whatever names those goes too.
+fn leave_out_dependents(
+    items: &mut [Defined],
+    index_of: &FxHashMap<Symbol, usize>,
+    symbols: &Symbols,
+) {
+    let mut lost: Vec<usize> = (0..items.len()).filter(|&it| items[it].contents.is_err()).collect();
+    if lost.is_empty() {
+        return;
+    }
+    let mut dependents = vec![Vec::new(); items.len()];
+    for (user, item) in items.iter().enumerate() {
+        let is_alias = matches!(item.contents, Ok(Contents::Alias(..)));
+        for base in item.contents.iter().flat_map(Contents::addresses) {
+            if let Base::Symbol(symbol) | Base::Block(symbol, _) = base
+                && let Some(&used) = index_of.get(&symbol)
+                && (is_alias || !items[used].is_function || matches!(base, Base::Block(..)))
+            {
+                dependents[used].push(user);
+            }
+        }
+    }
+    while let Some(used) = lost.pop() {
+        for &user in &dependents[used] {
+            if items[user].contents.is_ok() {
+                let name = symbols.name(items[used].symbol);
+                items[user].contents = Err(format!("uses `@{name}`, which could not be read"));
+                lost.push(user);
+            }
+        }
+    }
+}
+
+impl Contents {
+    fn addresses(&self) -> Vec<Base> {
+        match self {
+            Self::Body(body) => {
+                let base = |it: &Constant| {
+                    if let Constant::Address(base, _) = *it { Some(base) } else { None }
+                };
+                body.0.constants().values().filter_map(base).collect()
+            }
+            Self::Initializer(initializer) => {
+                let relocations = initializer.relocations.iter();
+                relocations.flat_map(|it| [Some(it.target), it.relative_to]).flatten().collect()
+            }
+            Self::Alias(target, _) => vec![Base::Symbol(*target)],
+        }
+    }
+}
+
+fn add(imported: &mut Imported, item: Defined) {
+    let info = imported.module.symbols.get_mut(item.symbol);
+    match item.contents {
+        Ok(Contents::Body(body)) => {
+            imported.module.functions.push(body.0);
+            imported.sources.push(body.1);
+        }
+        Ok(Contents::Initializer(initializer)) => {
+            if let Definition::Variable(variable) = &mut info.definition {
+                variable.initializer = Some(initializer);
+            }
+        }
+        Ok(Contents::Alias(target, offset)) => info.definition = Definition::Alias(target, offset),
+        Err(reason) => {
+            (info.linkage, info.comdat) = (Linkage::External, None);
+            let name = imported.module.symbols.name(item.symbol);
+            if item.is_function {
+                imported.skipped.push(Skipped { function: name.into(), reason });
+            } else {
+                imported.omitted.push(Omitted { item: format!("@{name}"), reason });
+            }
+        }
+    }
+}

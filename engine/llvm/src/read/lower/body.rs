@@ -1,0 +1,227 @@
+//! A function's body: its blocks, and the instruction that each keyword starts.
+
+use super::{Lowering, Scalars, Value};
+use crate::read::FunctionSource;
+use crate::read::outline::FunctionText;
+use crate::read::problem::{Problem, Result, malformed, unsupported};
+use crate::read::syntax::{Header, Kind, Token};
+use crate::read::types::Ty;
+use phizz_ir::{
+    Base, Block, Constant, DebugVariable, Function, Inst, Opcode, Operand, PrimaryMap, Signature,
+    Symbol,
+};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+/// What has been read of the current function, and what is left to do at its end.
+#[derive(Default)]
+pub struct Progress {
+    pub result: Option<Ty>,
+    /// Whether the current block has had its terminator.
+    pub terminated: bool,
+    /// Where the current block goes on. The jump is written once it is known not to fall through.
+    pub continuation: Option<Block>,
+    pub spans: PrimaryMap<Inst, Range<u32>>,
+    /// The code for PHIs' constant expressions, and the predecessors that it will move to.
+    pub edge_code: Vec<(Inst, Block)>,
+    /// Where that code waits. It never enters the layout.
+    pub holding_block: Option<Block>,
+    pub lifetime_markers: Vec<Inst>,
+    /// The stand-in for the result of each `llvm.eh.typeid.for`, and its argument.
+    pub type_ids: Vec<(Operand, Option<Symbol>)>,
+    pub takes_block_addresses: bool,
+    /// By the number of their metadata node.
+    pub debug_variables: FxHashMap<Option<u32>, DebugVariable>,
+}
+
+impl<'t> Lowering<'t, '_> {
+    pub fn function(
+        &mut self,
+        symbol: Symbol,
+        text: &FunctionText,
+    ) -> Result<(Function, FunctionSource)> {
+        let header = &self.scope.headers[&symbol];
+        self.start(symbol, header, text.span.len())?;
+        self.parser.seek(text.body.unwrap_or_default().end);
+        self.start_block()?;
+        let params = Scalars::from_slice(
+            &self.scalars[self.scalars.len() - self.code.function.signature().params.len()..],
+        );
+        self.code.builder().inst(Opcode::Params, &params, &[]);
+        let mut previous = header.name.start..header.name.end;
+        self.record(&previous)?;
+        while !(self.progress.terminated && self.parser.at(Kind::CloseBrace)) {
+            if self.parser.word() == "uselistorder" {
+                self.parser.skip_use_list_order()?;
+                continue;
+            }
+            if self.progress.terminated {
+                self.start_block()?;
+                self.record(&previous)?;
+            }
+            let first = self.parser.token;
+            let outcome = self.statement();
+            let span = self.parser.span_from(first);
+            previous = span.start as u32..span.end as u32;
+            outcome.and_then(|()| self.record(&previous)).map_err(|problem| problem.at(span))?;
+        }
+        self.go_on_to(None);
+        self.record(&previous)?;
+        self.finish()?;
+        let insts = std::mem::take(&mut self.progress.spans);
+        let source =
+            FunctionSource { span: text.span.clone(), promises: self.parser.promises, insts };
+        // The copy's tables are no larger than they need be, and the next function reuses these.
+        Ok((self.code.function.clone(), source))
+    }
+
+    fn start(&mut self, symbol: Symbol, header: &Header<'t>, length: usize) -> Result<()> {
+        let prototype = &header.prototype;
+        let signature = self.parser.signature(prototype)?;
+        self.reset(symbol, signature, length);
+        self.code.function.attributes = prototype.attributes.compile;
+        self.progress.result = Some(prototype.result.ty);
+        self.parser.promises = prototype.promises();
+        for &label in self.scope.exported_labels.get(&symbol).into_iter().flatten() {
+            let block = self.block_named(label)?;
+            self.code.function.set_address_taken(block, true);
+        }
+        if let Some(start) = header.personality {
+            self.parser.seek(start.start);
+            self.code.function.personality = self.symbol_operand("a personality")?;
+        }
+        for (param, &name) in prototype.params.iter().zip(&header.param_names) {
+            let value = self.fresh(param.ty)?;
+            self.define(name, value, 0)?;
+        }
+        Ok(())
+    }
+
+    /// Forgets the previous item.
+    pub(super) fn reset(&mut self, symbol: Symbol, signature: Signature, length: usize) {
+        self.code.function.reset(symbol, signature);
+        self.scalars.clear();
+        self.locals.reset(length);
+        self.progress = Progress::default();
+    }
+
+    /// Reads a pointer that must be a symbol or null. It is no part of the code.
+    pub(super) fn symbol_operand(&mut self, role: &str) -> Result<Option<Symbol>> {
+        let value = self.without_code(Self::pointer)?;
+        self.as_symbol(value, role)
+    }
+
+    pub(super) fn as_symbol(&self, value: Operand, role: &str) -> Result<Option<Symbol>> {
+        match self.code.function.as_constant(value) {
+            Some(Constant::Address(Base::Symbol(symbol), 0)) => Ok(Some(symbol)),
+            Some(Constant::Bits(_, 0)) => Ok(None),
+            _ => Err(unsupported(format!("{role} that is not a symbol"))),
+        }
+    }
+
+    /// Calls `read`, and keeps any instructions that it makes out of the layout.
+    pub(super) fn without_code<T>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let holding =
+            *self.progress.holding_block.get_or_insert_with(|| self.code.function.make_block());
+        let block = std::mem::replace(&mut self.code.block, holding);
+        let result = read(self);
+        self.code.block = block;
+        result
+    }
+
+    /// Notes that the instructions made since the last call came from `span`.
+    #[inline]
+    fn record(&mut self, span: &Range<u32>) -> Result<()> {
+        let count = self.code.function.inst_bound() - self.progress.spans.len();
+        for _ in 0..count {
+            self.progress.spans.push(span.clone());
+        }
+        self.parser.allowance.spend(count)
+    }
+
+    fn start_block(&mut self) -> Result<()> {
+        let label = self.parser.at(Kind::Label).then(|| self.parser.bump());
+        let block = self.define_block(label)?;
+        self.go_on_to(Some(block));
+        self.code.function.append_block(block);
+        (self.code.block, self.progress.terminated) = (block, false);
+        Ok(())
+    }
+
+    /// Ends the current block, which `next` follows in the layout.
+    fn go_on_to(&mut self, next: Option<Block>) {
+        if let Some(target) = self.progress.continuation.take().filter(|&it| Some(it) != next) {
+            self.code.builder().jump(target);
+        }
+    }
+
+    #[inline]
+    fn statement(&mut self) -> Result<()> {
+        if self.parser.at(Kind::Hash) {
+            return self.debug_record();
+        }
+        let name = self.parser.at(Kind::Local).then(|| self.parser.bump());
+        if name.is_some() {
+            self.parser.expect(Kind::Equals)?;
+        }
+        let first_new = self.code.function.vregs().len();
+        let value = self.instruction()?;
+        self.parser.attachments()?;
+        match (value.ty, name) {
+            (Ty::Void, None) => Ok(()),
+            (Ty::Void, Some(_)) => Err(malformed("this instruction has no result to name")),
+            _ => self.define(name, value, first_new),
+        }
+    }
+
+    #[inline]
+    fn instruction(&mut self) -> Result<Value> {
+        let read = match self.parser.word() {
+            "load" => Self::load,
+            "store" => Self::store,
+            "br" => Self::branch,
+            "phi" => Self::phi,
+            "call" => Self::call,
+            "tail" | "notail" => Self::tail_call,
+            "alloca" => Self::alloca,
+            "ret" => Self::ret,
+            "switch" => Self::switch,
+            "invoke" => Self::invoke,
+            "callbr" => Self::call_branch,
+            "landingpad" => Self::landing_pad,
+            "resume" => Self::resume,
+            "unreachable" => Self::unreachable,
+            "indirectbr" => Self::indirect_branch,
+            "freeze" => Self::freeze,
+            "fence" => Self::fence,
+            "atomicrmw" => Self::atomic_update,
+            "cmpxchg" => Self::compare_exchange,
+            "va_arg" => Self::va_arg,
+            _ => {
+                return self.operation()?.ok_or_else(|| self.unknown_instruction(self.parser.token));
+            }
+        };
+        self.parser.bump();
+        read(self)
+    }
+
+    fn unknown_instruction(&self, token: Token) -> Problem {
+        match (token.kind, self.parser.word()) {
+            (Kind::Label | Kind::CloseBrace, _) => self.parser.expected("a terminator"),
+            (_, "musttail") => unsupported("a `musttail` call"),
+            (Kind::Word, word) => unsupported(format!("the instruction `{word}`")),
+            _ => self.parser.expected("an instruction"),
+        }
+    }
+
+    fn freeze(&mut self) -> Result<Value> {
+        let value = self.typed_value()?;
+        let frozen: Scalars = (0..value.len as usize)
+            .map(|index| self.code.freeze(self.lane(value, index)))
+            .collect();
+        Ok(self.make(value.ty, frozen))
+    }
+}

@@ -1,0 +1,89 @@
+//! Reads LLVM IR text. `docs/llvm-ir.md` says what is read and how.
+//!
+//! [`outline`] finds the top-level items, [`scope`] gives them symbols, and [`lower`] turns each
+//! body and initializer into IR, straight from the tokens. [`assemble`] puts the module together.
+
+mod assemble;
+mod data_layout;
+mod limits;
+mod lower;
+mod outline;
+mod problem;
+mod scope;
+mod syntax;
+mod types;
+
+pub use syntax::Promises;
+
+use phizz_ir::{Inst, Module, PrimaryMap, SourceError, Span};
+use std::ops::Range;
+
+/// What [`read`] makes of a file.
+#[derive(Clone, Debug)]
+pub struct Imported {
+    /// Every symbol, and the bodies that could be read.
+    pub module: Module,
+    /// The functions whose bodies could not be read. Their symbols are outside functions now.
+    pub skipped: Vec<Skipped>,
+    /// What else the module lacks. An object file made from it would be incomplete.
+    pub omitted: Vec<Omitted>,
+    /// Where each of `module.functions` came from, in the same order.
+    pub sources: Vec<FunctionSource>,
+    /// The target triple, if the file names one.
+    pub triple: Option<String>,
+}
+
+/// A function that uses something unsupported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// Its name, without the `@`.
+    pub function: String,
+    /// The first such thing, as in ``uses the type `x86_fp80` ``.
+    pub reason: String,
+}
+
+/// A variable's contents, an alias or module-level assembly that is unsupported.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Omitted {
+    /// `@name` or `module asm`.
+    pub item: String,
+    /// Why.
+    pub reason: String,
+}
+
+/// Where a function stands in the text.
+#[derive(Clone, Debug)]
+pub struct FunctionSource {
+    /// From `define` to the closing brace.
+    pub span: Span,
+    /// What its text promised and its IR does not.
+    pub promises: Promises,
+    insts: PrimaryMap<Inst, Range<u32>>,
+}
+
+impl FunctionSource {
+    /// The LLVM instruction that `inst` was made from, unless a pass added it.
+    pub fn inst_span(&self, inst: Inst) -> Option<Span> {
+        self.insts.get(inst).map(|span| span.start as usize..span.end as usize)
+    }
+}
+
+/// Reads a module. A function that uses something unsupported is skipped, and is not an error.
+///
+/// ```
+/// let text = "define i32 @twice(i32 %x) {  %y = add nsw i32 %x, %x  ret i32 %y }
+///             define fp128 @wide(fp128 %x) { ret fp128 %x }";
+/// let imported = phizz_llvm::read(text)?;
+/// assert_eq!(imported.module.function("twice").unwrap().size(), 2);
+/// assert_eq!(imported.skipped[0].reason, "uses the type `fp128`");
+/// # Ok::<(), phizz_ir::SourceError>(())
+/// ```
+pub fn read(text: &str) -> Result<Imported, SourceError> {
+    if text.len() >= u32::MAX as usize {
+        return Err(SourceError::new(0..0, "the file is larger than 4 GiB"));
+    }
+    let mut parser = syntax::Parser::new(text);
+    let outline = outline::Outline::read(&mut parser)?;
+    let scope = scope::Scope::declare(&mut parser, &outline)?;
+    Ok(assemble::module(parser, outline, scope)?)
+}

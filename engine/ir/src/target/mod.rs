@@ -1,8 +1,10 @@
 //! A machine, described as data: its registers, and what its instructions take and mean.
 
+mod generic;
 mod meaning;
 mod toy;
 
+pub use generic::generic;
 pub use meaning::{Flow, Machine, Meaning, Step, StepId, Stored};
 pub use toy::toy;
 

@@ -31,20 +31,21 @@ use std::sync::Arc;
 
 type Result<T> = std::result::Result<T, SourceError>;
 
-/// The module in `text`, which may not select a target. Directives are passed over.
+/// The module in `text`, which may select no target but `generic`. Directives are passed over.
 pub fn parse(text: &str) -> Result<Module> {
     parse_document(text, &[]).map(|document| document.module)
 }
 
-/// All that `text` holds. Its `target` lines choose among `targets`.
+/// All that `text` holds. Its `target` lines choose among `targets` and `generic`.
 pub fn parse_document(text: &str, targets: &[Arc<Target>]) -> Result<Document> {
     check_version(text)?;
+    let generic = crate::target::generic();
     let mut parser = Parser {
         cursor: Cursor::new(text)?,
         symbols: Symbols::default(),
         labels: FxHashMap::default(),
         allowance: Allowance::for_text(text),
-        targets: targets.iter().map(|target| (target, OnceCell::new())).collect(),
+        targets: targets.iter().chain([&generic]).map(|target| (target, OnceCell::new())).collect(),
         selected: None,
     };
     let mut document = Document::default();

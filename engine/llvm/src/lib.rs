@@ -1,5 +1,6 @@
 //! Reads and writes LLVM IR text for phizz.
 
 mod read;
+pub mod strict;
 
-pub use read::{FunctionSource, Imported, Omitted, Promises, Skipped, read};
+pub use read::{FunctionSource, Imported, Omitted, Skipped, read};

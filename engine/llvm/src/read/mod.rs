@@ -13,7 +13,7 @@ mod scope;
 mod syntax;
 mod types;
 
-pub use syntax::Promises;
+pub(crate) use syntax::Promises;
 
 use phizz_ir::{Inst, Module, PrimaryMap, SourceError, Span};
 use std::ops::Range;
@@ -56,9 +56,21 @@ pub struct Omitted {
 pub struct FunctionSource {
     /// From `define` to the closing brace.
     pub span: Span,
-    /// What its text promised and its IR does not.
-    pub promises: Promises,
     insts: PrimaryMap<Inst, Range<u32>>,
+    /// What its statements promised and its IR does not.
+    pub(crate) notes: Vec<Note>,
+    /// The promises, and their hash, of the function, its result and each scalar parameter.
+    pub(crate) header: Vec<(Promises, u64)>,
+}
+
+/// What one statement promised.
+#[derive(Clone, Debug)]
+pub(crate) struct Note {
+    /// The numbers of the instructions that it became.
+    pub insts: Range<u32>,
+    pub promises: Promises,
+    /// For a call, a hash of its attributes and its callee's.
+    pub pledge: u64,
 }
 
 impl FunctionSource {

@@ -132,7 +132,9 @@ impl<'t> Declarer<'_, 't> {
         if let Some(comdat) = &info.comdat {
             match self.outline.comdats.get(&**comdat) {
                 None => {
-                    return complain(&format!("is in the comdat `${comdat}`, which is not defined"));
+                    return complain(&format!(
+                        "is in the comdat `${comdat}`, which is not defined"
+                    ));
                 }
                 Some(false) => info.comdat = None,
                 Some(true) => {}

@@ -3,9 +3,9 @@
 use super::code::{Code, ill_typed};
 use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Result, malformed};
-use crate::read::syntax::Kind;
+use crate::read::syntax::{Kind, Promises};
 use crate::read::types::Ty;
-use phizz_ir::{Op, Operand, Type};
+use phizz_ir::{Base, Constant, Definition, Op, Operand, Type};
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -93,7 +93,7 @@ impl Lowering<'_, '_> {
     pub(super) fn operation(&mut self) -> Result<Option<Value>> {
         let Some(operation) = operation_named(self.parser.word()) else { return Ok(None) };
         self.parser.bump();
-        self.parser.flags()?;
+        let flags = self.parser.flags()?;
         let value = match operation {
             Operation::Arithmetic(op) => self.operands(|this| this.arithmetic(op)),
             Operation::IntCompare | Operation::FloatCompare => {
@@ -109,7 +109,31 @@ impl Lowering<'_, '_> {
             Operation::InsertElement => self.operands(Self::insert_element),
             Operation::Shuffle => self.operands(Self::shuffle),
         };
-        value.map(Some)
+        let value = value?;
+        if !flags.is_empty() {
+            self.note_flags(operation, flags, value);
+        }
+        Ok(Some(value))
+    }
+
+    /// The flags of a constant expression must not be taken for those of its instruction.
+    fn note_flags(&mut self, operation: Operation, flags: Promises, value: Value) {
+        let is_address = matches!(operation, Operation::ElementPointer);
+        self.parser.promises |= match (self.code.in_constant, is_address) {
+            (false, false) => flags,
+            (false, true) => flags | Promises::OF_ADDRESS,
+            (true, true) if self.is_within_variable(self.lane(value, 0)) => return,
+            (true, _) => Promises::CHOICE,
+        };
+    }
+
+    fn is_within_variable(&self, address: Operand) -> bool {
+        matches!(
+            self.code.function.as_constant(address),
+            Some(Constant::Address(Base::Symbol(symbol), offset))
+                if matches!(&self.scope.symbols[symbol].definition,
+                    Definition::Variable(variable) if offset as u64 <= variable.size)
+        )
     }
 
     #[inline]

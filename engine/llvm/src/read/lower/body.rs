@@ -1,11 +1,11 @@
 //! A function's body: its blocks, and the instruction that each keyword starts.
 
 use super::{Lowering, Scalars, Value};
-use crate::read::FunctionSource;
 use crate::read::outline::FunctionText;
 use crate::read::problem::{Problem, Result, malformed, unsupported};
-use crate::read::syntax::{Header, Kind, Token};
+use crate::read::syntax::{Attributes, Header, Kind, Promises, Token};
 use crate::read::types::Ty;
+use crate::read::{FunctionSource, Note};
 use phizz_ir::{
     Base, Block, Constant, DebugVariable, Function, Inst, Opcode, Operand, PrimaryMap, Signature,
     Symbol,
@@ -30,6 +30,9 @@ pub struct Progress {
     /// The stand-in for the result of each `llvm.eh.typeid.for`, and its argument.
     pub type_ids: Vec<(Operand, Option<Symbol>)>,
     pub takes_block_addresses: bool,
+    /// The hash of the current call's attributes.
+    pub pledge: u64,
+    pub notes: Vec<Note>,
     /// By the number of their metadata node.
     pub debug_variables: FxHashMap<Option<u32>, DebugVariable>,
 }
@@ -61,6 +64,7 @@ impl<'t> Lowering<'t, '_> {
             }
             let first = self.parser.token;
             let outcome = self.statement();
+            self.note_promises();
             let span = self.parser.span_from(first);
             previous = span.start as u32..span.end as u32;
             outcome.and_then(|()| self.record(&previous)).map_err(|problem| problem.at(span))?;
@@ -69,8 +73,13 @@ impl<'t> Lowering<'t, '_> {
         self.record(&previous)?;
         self.finish()?;
         let insts = std::mem::take(&mut self.progress.spans);
-        let source =
-            FunctionSource { span: text.span.clone(), promises: self.parser.promises, insts };
+        let notes = std::mem::take(&mut self.progress.notes);
+        let source = FunctionSource {
+            span: text.span.clone(),
+            insts,
+            notes,
+            header: self.header_notes(header)?,
+        };
         // The copy's tables are no larger than they need be, and the next function reuses these.
         Ok((self.code.function.clone(), source))
     }
@@ -81,7 +90,7 @@ impl<'t> Lowering<'t, '_> {
         self.reset(symbol, signature, length);
         self.code.function.attributes = prototype.attributes.compile;
         self.progress.result = Some(prototype.result.ty);
-        self.parser.promises = prototype.promises();
+        self.parser.promises = Promises::empty();
         for &label in self.scope.exported_labels.get(&symbol).into_iter().flatten() {
             let block = self.block_named(label)?;
             self.code.function.set_address_taken(block, true);
@@ -130,6 +139,27 @@ impl<'t> Lowering<'t, '_> {
         let result = read(self);
         self.code.block = block;
         result
+    }
+
+    /// Hands what the statement promised to the instructions that it made.
+    #[inline]
+    fn note_promises(&mut self) {
+        let promises = std::mem::take(&mut self.parser.promises);
+        let pledge = std::mem::take(&mut self.progress.pledge);
+        if !promises.is_empty() || pledge != 0 {
+            let insts = self.progress.spans.len() as u32..self.code.function.inst_bound() as u32;
+            self.progress.notes.push(Note { insts, promises, pledge });
+        }
+    }
+
+    fn header_notes(&mut self, header: &Header<'t>) -> Result<Vec<(Promises, u64)>> {
+        let note = |it: &Attributes<'_>| (it.promises, it.pledge);
+        let mut notes: Vec<_> = header.prototype.places().take(2).map(note).collect();
+        for param in &header.prototype.params {
+            let count = self.parser.types.scalar_count(param.ty)?;
+            notes.extend(std::iter::repeat_n(note(&param.attributes), count));
+        }
+        Ok(notes)
     }
 
     /// Notes that the instructions made since the last call came from `span`.
@@ -201,7 +231,9 @@ impl<'t> Lowering<'t, '_> {
             "cmpxchg" => Self::compare_exchange,
             "va_arg" => Self::va_arg,
             _ => {
-                return self.operation()?.ok_or_else(|| self.unknown_instruction(self.parser.token));
+                return self
+                    .operation()?
+                    .ok_or_else(|| self.unknown_instruction(self.parser.token));
             }
         };
         self.parser.bump();

@@ -33,6 +33,9 @@ impl<'t> Lowering<'t, '_> {
     pub(super) fn call(&mut self) -> Result<Value> {
         let mut call = self.call_site()?;
         let result = call.prototype.result.ty;
+        if matches!(call.callee, Callee::Intrinsic(_) | Callee::Assembly(_)) {
+            self.parser.promises |= call.prototype.promises();
+        }
         let value = match call.callee {
             Callee::Address(address) => self.plain_call(address, &mut call, None)?,
             Callee::Intrinsic(intrinsic) => self.intrinsic(intrinsic, result, &call.arguments)?,
@@ -68,7 +71,7 @@ impl<'t> Lowering<'t, '_> {
     }
 
     fn call_site(&mut self) -> Result<Call<'t>> {
-        self.parser.flags()?;
+        self.parser.note_flags()?;
         let attributes = self.parser.attributes()?;
         let stated = self.parser.ty()?;
         let callee = self.callee()?;
@@ -146,7 +149,10 @@ impl<'t> Lowering<'t, '_> {
         {
             inherit(&mut call.prototype, &header.prototype);
             self.parser.promises |= header.prototype.promises();
+            self.progress.pledge = header.prototype.pledge().rotate_left(1);
         }
+        self.parser.promises |= call.prototype.promises();
+        self.progress.pledge ^= call.prototype.pledge();
         let signature = self.parser.signature(&call.prototype)?;
         let opcode = Opcode::Call(self.code.function.add_signature(signature));
         let mut inputs = SmallVec::<[Operand; 12]>::from_slice(&[address]);

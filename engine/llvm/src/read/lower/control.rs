@@ -129,7 +129,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn phi(&mut self) -> Result<Value> {
-        self.parser.flags()?;
+        self.parser.note_flags()?;
         let ty = self.parser.ty()?;
         let result = self.fresh(ty)?;
         let mut entries = SmallVec::<[(Value, Block); 8]>::new();

@@ -52,6 +52,19 @@ pub fn stem(name: &str) -> &str {
 }
 
 impl Intrinsic {
+    /// Whether its code has every behaviour that LLVM allows it.
+    fn is_exact(self) -> bool {
+        use Intrinsic::*;
+        match self {
+            Lanewise(step) | Reduce(step) => {
+                matches!(step, Expansion::Op(_) | Expansion::ThreeWay(_))
+            }
+            Flagged(_) | WithOverflow(..) | ReduceFrom(_) | Lifetime(_) | Assume | Fill
+            | Effect(..) | StackSave | Identity => true,
+            _ => false,
+        }
+    }
+
     /// The intrinsic whose name is `llvm.` followed by `name`.
     pub fn named(name: &str) -> Option<Self> {
         Some(match stem(name) {
@@ -122,12 +135,15 @@ impl Lowering<'_, '_> {
         arguments: &[Value],
     ) -> Result<Value> {
         self.parser.types.scalar_count(ty)?;
+        if !intrinsic.is_exact() {
+            self.parser.promises |= Promises::CHOICE;
+        }
         match intrinsic {
             Intrinsic::Lanewise(expansion) => self.expand(expansion, ty, arguments),
             Intrinsic::Flagged(op) => {
                 let [value, flag] = exactly(arguments)?;
                 if self.flag(flag)? {
-                    self.parser.promises |= Promises::RANGE;
+                    self.parser.promises |= Promises::NO_EDGE_CASE;
                 }
                 self.lanewise(ty, &[value], |code, lane| code.op(op, lane))
             }

@@ -2,7 +2,7 @@
 
 use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Result, malformed, unsupported};
-use crate::read::syntax::{Kind, Parser};
+use crate::read::syntax::{Kind, Parser, Promises};
 use crate::read::types::{Shape, Ty};
 use phizz_ir::{Access, Align, IntCond, MemoryOrder, Op, Opcode, Operand, Type, Update, Width};
 use smallvec::SmallVec;
@@ -125,6 +125,10 @@ impl Lowering<'_, '_> {
     fn scope_and_order(&mut self) -> Result<MemoryOrder> {
         if self.parser.eat_word("syncscope") {
             self.parser.parenthesized(Parser::string)?;
+            self.parser.promises |= Promises::CHOICE;
+        }
+        if self.parser.word() == "unordered" {
+            self.parser.promises |= Promises::CHOICE;
         }
         if self.parser.eat_word("monotonic") || self.parser.eat_word("unordered") {
             return Ok(MemoryOrder::Relaxed);
@@ -182,7 +186,9 @@ impl Lowering<'_, '_> {
     /// A weak exchange may be strong, and one ordering covers both success and failure.
     pub(super) fn compare_exchange(&mut self) -> Result<Value> {
         use MemoryOrder::*;
-        self.parser.eat_word("weak");
+        if self.parser.eat_word("weak") {
+            self.parser.promises |= Promises::CHOICE;
+        }
         let volatile = self.parser.eat_word("volatile");
         let (address, expected, ty) = self.atomic_operands()?;
         if ty.is_float() {

@@ -57,6 +57,7 @@ impl Lowering<'_, '_> {
     pub(super) fn extract_element(&mut self) -> Result<Value> {
         let (vector, element) = self.vector()?;
         let index = self.integer()?;
+        self.note_lane_index(vector, index);
         let mut result = self.lane(vector, 0);
         for lane in 1..vector.len as usize {
             result = self.if_lane(index, lane, self.lane(vector, lane), result)?;
@@ -69,10 +70,17 @@ impl Lowering<'_, '_> {
         let new = self.value_of_type(element)?;
         self.parser.comma()?;
         let index = self.integer()?;
+        self.note_lane_index(vector, index);
         let lanes = (0..vector.len as usize)
             .map(|lane| self.if_lane(index, lane, self.lane(new, 0), self.lane(vector, lane)))
             .collect::<Result<Scalars>>()?;
         Ok(self.make(vector.ty, lanes))
+    }
+
+    fn note_lane_index(&mut self, vector: Value, index: Operand) {
+        if self.code.function.as_bits(index).is_none_or(|index| index >= vector.len.into()) {
+            self.parser.promises |= Promises::CHOICE;
+        }
     }
 
     /// `yes` if `index` is `lane`, and otherwise `no`.
@@ -121,7 +129,7 @@ impl Lowering<'_, '_> {
         let mut terms = SmallVec::<[(Value, u64); 2]>::new();
         while self.parser.more_operands() {
             if self.parser.eat_word("inrange") {
-                self.parser.promises |= Promises::IN_BOUNDS;
+                self.parser.promises |= Promises::CHOICE;
             }
             let index = self.typed_value()?;
             ty = if ty.lanes().is_some() { ty } else { index.ty.with_element(Type::Ptr) };

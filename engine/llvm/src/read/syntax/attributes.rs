@@ -4,6 +4,8 @@ use super::{Kind, Parser, Promises};
 use crate::read::problem::{Result, unsupported};
 use crate::read::types::Ty;
 use phizz_ir::{Align, CallFlags, Convention, Passing};
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 
 /// What a run of attributes says.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,6 +17,8 @@ pub struct Attributes<'t> {
     pub call: CallFlags,
     pub compile: phizz_ir::Attributes,
     pub promises: Promises,
+    /// A hash of the promises as they are spelled, in any order. It is zero if there are none.
+    pub pledge: u64,
     /// One that changes what the code does, in a way that the IR cannot express.
     pub unsupported: Option<&'t str>,
 }
@@ -33,9 +37,27 @@ enum Meaning {
     Unsupported,
 }
 
+/// The attributes that may be ignored.
+const HINTS: &str = "\
+    alwaysinline builtin cold disable_sanitizer_instrumentation elementtype hot immarg \
+    inlinehint jumptable nobuiltin nocf_check noext nodivergencesource noimplicitfloat noinline \
+    nomerge nonlazybind nooutline noprofile noredzone null_pointer_is_valid optdebug \
+    optforfuzzing skipprofile uwtable vscale_range";
+/// The attributes that change what the code does, in a way that the IR cannot express.
+const UNSUPPORTED: &str = "\
+    inreg nest inalloca preallocated byref swiftself swifterror swiftasync alignstack naked \
+    strictfp safestack shadowcallstack speculative_load_hardening fn_ret_thunk_extern \
+    presplitcoroutine coro_elide_safe coro_only_destroy_when_complete hybrid_patchable spir_func \
+    spir_kernel ptx_kernel ptx_device";
+
 fn meaning(word: &str) -> Option<Meaning> {
     use phizz_ir::Attributes as Compile;
+    let is_among = |list: &str| list.split(' ').any(|it| it == word);
     Some(match word {
+        // What most often ends a run of attributes, without a search through the lists.
+        "ptr" | "void" | "i1" | "i8" | "i16" | "i32" | "i64" | "double" | "null" | "true"
+        | "false" | "load" | "store" | "br" | "call" | "tail" | "ret" | "to" | "getelementptr"
+        | "unnamed_addr" | "local_unnamed_addr" | "unreachable" => return None,
         "noundef" => Meaning::Promise(Promises::DEFINED),
         "nonnull" => Meaning::Promise(Promises::NOT_NULL),
         "range" | "nofpclass" => Meaning::Promise(Promises::RANGE),
@@ -86,58 +108,11 @@ fn meaning(word: &str) -> Option<Meaning> {
         "optnone" => Meaning::Compile(Compile::OPTNONE),
         "optsize" | "minsize" => Meaning::Compile(Compile::OPTSIZE),
         "ssp" | "sspstrong" | "sspreq" => Meaning::Compile(Compile::STACK_PROTECTOR),
-        "alwaysinline"
-        | "builtin"
-        | "cold"
-        | "disable_sanitizer_instrumentation"
-        | "elementtype"
-        | "hot"
-        | "immarg"
-        | "inlinehint"
-        | "jumptable"
-        | "nobuiltin"
-        | "nocf_check"
-        | "noext"
-        | "nodivergencesource"
-        | "noimplicitfloat"
-        | "noinline"
-        | "nomerge"
-        | "nonlazybind"
-        | "nooutline"
-        | "noprofile"
-        | "noredzone"
-        | "null_pointer_is_valid"
-        | "optdebug"
-        | "optforfuzzing"
-        | "skipprofile"
-        | "uwtable"
-        | "vscale_range" => Meaning::Hint,
-        "inreg"
-        | "nest"
-        | "inalloca"
-        | "preallocated"
-        | "byref"
-        | "swiftself"
-        | "swifterror"
-        | "swiftasync"
-        | "alignstack"
-        | "naked"
-        | "strictfp"
-        | "safestack"
-        | "shadowcallstack"
-        | "speculative_load_hardening"
-        | "fn_ret_thunk_extern"
-        | "presplitcoroutine"
-        | "coro_elide_safe"
-        | "coro_only_destroy_when_complete"
-        | "hybrid_patchable"
-        | "spir_func"
-        | "spir_kernel"
-        | "ptx_kernel"
-        | "ptx_device" => Meaning::Unsupported,
         // The sanitizers have added their checks by the time that the text is written.
         _ if word.starts_with("sanitize_") || word.starts_with("nosanitize_") => Meaning::Hint,
         _ if word.ends_with("cc") || word.starts_with("amdgpu_") => Meaning::Unsupported,
+        _ if is_among(HINTS) => Meaning::Hint,
+        _ if is_among(UNSUPPORTED) => Meaning::Unsupported,
         _ => return None,
     })
 }
@@ -164,6 +139,7 @@ impl<'t> Attributes<'t> {
         self.call |= other.call;
         self.compile |= other.compile;
         self.promises |= other.promises;
+        self.pledge = self.pledge.wrapping_add(other.pledge);
         self.align = self.align.or(other.align);
     }
 
@@ -199,7 +175,6 @@ impl<'t> Parser<'t> {
                 _ => break,
             }
         }
-        self.promises |= attributes.promises;
         Ok(())
     }
 
@@ -237,6 +212,7 @@ impl<'t> Parser<'t> {
         // A group spells `align 8` as `align=8`.
         let has_value = self.eat(Kind::Equals);
         let mut supported = true;
+        let pledges = matches!(meaning, Meaning::Promise(_) | Meaning::Align | Meaning::Call(_));
         match meaning {
             Meaning::Passing(passing) => attributes.passing = passing,
             Meaning::ByValue => attributes.by_value = Some(self.parenthesized(Self::ty)?),
@@ -269,6 +245,10 @@ impl<'t> Parser<'t> {
             self.eat(Kind::Number);
         }
         self.skip_arguments()?;
+        if pledges {
+            let hash = FxBuildHasher.hash_one(self.text_from(keyword));
+            attributes.pledge = attributes.pledge.wrapping_add(hash);
+        }
         if !supported {
             attributes.unsupported = Some(self.text_from(keyword));
         }

@@ -25,9 +25,19 @@ pub struct Prototype<'t> {
 }
 
 impl Prototype<'_> {
+    /// The attributes of the function, its result and each parameter.
+    pub fn places(&self) -> impl Iterator<Item = &Attributes<'_>> {
+        let params = self.params.iter().map(|param| &param.attributes);
+        [&self.attributes, &self.result.attributes].into_iter().chain(params)
+    }
+
     pub fn promises(&self) -> Promises {
-        let arguments = self.params.iter().chain([&self.result]);
-        arguments.fold(self.attributes.promises, |all, it| all | it.attributes.promises)
+        self.places().fold(Promises::empty(), |all, it| all | it.promises)
+    }
+
+    /// A hash of the promises and their places. It is zero if there are none.
+    pub fn pledge(&self) -> u64 {
+        self.places().fold(0, |all, it| all.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ it.pledge)
     }
 }
 

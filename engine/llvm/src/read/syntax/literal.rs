@@ -38,11 +38,12 @@ impl<'t> Parser<'t> {
 
     /// Consumes `undef`, or `poison`, which it refines.
     pub fn eat_undefined(&mut self) -> bool {
-        let is_poison = self.eat_word("poison");
-        if is_poison {
-            self.promises |= Promises::POISON;
-        }
-        is_poison || self.eat_word("undef")
+        self.promises |= match self.word() {
+            "poison" => Promises::POISON,
+            "undef" => Promises::UNDEF,
+            _ => return false,
+        };
+        self.eat(Kind::Word)
     }
 
     /// The bytes of a string.

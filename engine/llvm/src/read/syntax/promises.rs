@@ -28,7 +28,7 @@ bitflags::bitflags! {
         const DEFINED = 1 << 8;
         /// `nonnull`.
         const NOT_NULL = 1 << 9;
-        /// `range`, `nofpclass`, or the flag of `ctlz`, `cttz` or `abs`.
+        /// `range` or `nofpclass`.
         const RANGE = 1 << 10;
         /// `align`, of a pointer's value.
         const ALIGNED = 1 << 11;
@@ -40,11 +40,29 @@ bitflags::bitflags! {
         const BEHAVIOUR = 1 << 14;
         /// The constant `poison`, which is read as `undef`.
         const POISON = 1 << 15;
+        /// The constant `undef`, which tells the two apart.
+        const UNDEF = 1 << 16;
+        /// The flag of `ctlz`, `cttz` or `abs`.
+        const NO_EDGE_CASE = 1 << 17;
+        /// The flags beside this one belong to a `getelementptr`.
+        const OF_ADDRESS = 1 << 18;
+        /// LLVM allows several behaviours, and the IR has only one of them.
+        const CHOICE = 1 << 19;
+        /// `!llvm.loop`, which may hold `mustprogress`.
+        const LOOP_ENDS = 1 << 20;
     }
 }
 
 impl Parser<'_> {
-    /// Consumes the flags after an opcode.
+    /// Consumes the flags of a PHI or a call.
+    #[inline]
+    pub fn note_flags(&mut self) -> Result<()> {
+        let flags = self.flags()?;
+        self.promises |= flags;
+        Ok(())
+    }
+
+    /// Consumes the flags after an opcode. The caller notes them.
     #[inline]
     pub fn flags(&mut self) -> Result<Promises> {
         let mut flags = Promises::empty();
@@ -68,7 +86,6 @@ impl Parser<'_> {
                 self.skip_arguments()?;
             }
         }
-        self.promises |= flags;
         Ok(flags)
     }
 
@@ -84,7 +101,8 @@ impl Parser<'_> {
             "!nonnull" => Promises::NOT_NULL,
             "!align" => Promises::ALIGNED,
             "!dereferenceable" | "!dereferenceable_or_null" => Promises::DEREFERENCEABLE,
-            "!llvm.loop" | "!callees" => Promises::BEHAVIOUR,
+            "!callees" => Promises::BEHAVIOUR,
+            "!llvm.loop" => Promises::LOOP_ENDS,
             _ => Promises::empty(),
         };
         self.promises |= promise;

@@ -1,0 +1,112 @@
+//! Every heuristic and mode, in one table. The fuzzer varies each from case to case.
+
+use crate::analysis::AnalysisSet;
+use crate::faults::Injected;
+use std::sync::LazyLock;
+
+/// An option as users see it.
+#[derive(Debug)]
+pub struct OptionInfo {
+    /// Its name.
+    pub name: &'static str,
+    /// The passes that it affects. If empty, it may affect any.
+    pub passes: &'static [&'static str],
+    /// What it does.
+    pub help: &'static str,
+    /// Its value unless it is set.
+    pub default: &'static str,
+    /// The values that the fuzzer draws from. A repeated one is drawn more often.
+    pub samples: &'static [&'static str],
+    parse: fn(&mut Options, &str) -> Option<()>,
+}
+
+impl OptionInfo {
+    /// The option called `name`.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        OPTIONS.iter().find(|option| option.name == name)
+    }
+}
+
+/// Why an option cannot be set.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionError {
+    /// There is no such option.
+    #[error("there is no option `{0}`")]
+    Name(String),
+    /// The option does not take this value.
+    #[error("`{value}` is not a value of `{name}`: {help}")]
+    Value {
+        /// The option.
+        name: &'static str,
+        /// What was given.
+        value: String,
+        /// What the option does.
+        help: &'static str,
+    },
+}
+
+/// A row is `field: Type = "default", "name", [passes], [samples], "help";`, for any `FromStr`.
+macro_rules! options {
+    ($($field:ident: $ty:ty = $default:literal, $name:literal, $passes:tt, $samples:tt,
+       $help:literal;)*) => {
+        /// The value of every option. The defaults are those of `-O2`.
+        #[derive(Clone, Debug)]
+        pub struct Options {
+            $(#[doc = $help] pub(crate) $field: $ty,)*
+        }
+
+        static DEFAULTS: LazyLock<Options> = LazyLock::new(|| Options {
+            $($field: $default.parse().ok().expect("a default is valid"),)*
+        });
+
+        /// Every option.
+        pub static OPTIONS: &[OptionInfo] = &[$(OptionInfo {
+            name: $name,
+            passes: &$passes,
+            help: $help,
+            default: $default,
+            samples: &$samples,
+            parse: |options, value| value.parse().ok().map(|value| options.$field = value),
+        },)*];
+    };
+}
+
+options! {
+    analyses: AnalysisSet = "none", "analyses", [],
+        ["none", "none", "none", "all", "dominators+loops", "live-variables", "live-intervals"],
+        "Analyses to compute before each pass that can keep them up to date: `none`, `all`, or \
+         some of `dominators`, `loops`, `live-variables` and `live-intervals`, joined by `+`.";
+    index_gap: u16 = "16384", "index-gap", [], ["16384", "16384", "3", "0"],
+        "How many instructions fit between two slot indexes before any is renumbered.";
+    fault: Injected = "none", "fault", [], [],
+        "The mistake to inject, in a build with the `faults` feature.";
+
+    // Generic code.
+
+    // Instruction selection.
+
+    // The shape of the graph, and leaving SSA form.
+
+    // Register allocation.
+
+    // Machine code.
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        DEFAULTS.clone()
+    }
+}
+
+impl Options {
+    /// Sets the option called `name`.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), OptionError> {
+        let option = OptionInfo::named(name).ok_or_else(|| OptionError::Name(name.into()))?;
+        let OptionInfo { name, help, .. } = *option;
+        (option.parse)(self, value).ok_or_else(|| OptionError::Value {
+            name,
+            value: value.into(),
+            help,
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! What a pass declares, and what it is given to work with.
+
+use crate::analysis::{Analyses, AnalysisSet};
+use crate::{Counter, Options, Stats};
+use phizz_ir::{Function, Properties, Symbols};
+
+/// A row of the [pass table](crate::PASSES).
+#[derive(Debug)]
+pub struct Pass {
+    /// The name that users know it by.
+    pub name: &'static str,
+    /// What it does, in a line.
+    pub summary: &'static str,
+    /// What must hold of its input.
+    pub needs: Properties,
+    /// What must not hold of its input.
+    pub refuses: Properties,
+    /// What holds afterwards.
+    pub sets: Properties,
+    /// What no longer holds afterwards.
+    pub clears: Properties,
+    /// The analyses that it updates in place. The others are dropped when it ends.
+    pub preserves: AnalysisSet,
+    /// The names of its counters, by [`Counter::index`].
+    pub counters: fn() -> Vec<String>,
+    /// Declares the runtime symbols that it may come to need for a function. This is given the
+    /// function as it is before any pass, because the symbols are shared and fixed from then on.
+    pub declare: fn(&Function, &mut Symbols),
+    /// Makes its scratch memory.
+    pub new: fn() -> Box<dyn Transform>,
+}
+
+impl Pass {
+    /// A pass that asks and promises nothing, for rows to start from.
+    pub(crate) const fn of<T: Transform + Default>(
+        name: &'static str,
+        summary: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            summary,
+            needs: Properties::empty(),
+            refuses: Properties::empty(),
+            sets: Properties::empty(),
+            clears: Properties::empty(),
+            preserves: AnalysisSet::empty(),
+            counters: Vec::new,
+            declare: |_, _| {},
+            new: || Box::new(T::default()),
+        }
+    }
+
+    /// Whether it can run on a function with these properties.
+    pub fn accepts(&self, properties: Properties) -> bool {
+        properties.contains(self.needs) && !properties.intersects(self.refuses)
+    }
+
+    /// The properties of its output.
+    pub fn properties_after(&self, before: Properties) -> Properties {
+        before.difference(self.clears) | self.sets
+    }
+}
+
+/// The code of a pass. Its value is scratch memory: nothing in it may affect the next run.
+pub trait Transform: Send + 'static {
+    /// Changes `function`.
+    fn run(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), Unsupported>;
+}
+
+/// A construct that the back end cannot compile.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);
+
+/// All that a pass touches besides its function.
+pub struct Env<'a> {
+    /// The module's symbols.
+    pub symbols: &'a Symbols,
+    /// The heuristics and modes.
+    pub options: &'a Options,
+    /// The cached analyses.
+    pub analyses: &'a mut Analyses,
+    /// The counters.
+    pub stats: &'a mut Stats,
+    /// Whoever wants to see inside the pass.
+    pub watcher: &'a mut dyn Watcher,
+}
+
+/// Sees the steps inside a pass. `()` sees nothing.
+pub trait Watcher {
+    /// The pass has reached an inner stage, where the function is well formed and the analyses
+    /// that the cache has are true.
+    fn stage(&mut self, _name: &'static str, _function: &Function, _analyses: &Analyses) {}
+
+    /// The pass can draw a graph. Calling `dot` makes the drawing, in Graphviz's language.
+    fn drawing(&mut self, _name: std::fmt::Arguments<'_>, _dot: &dyn Fn() -> String) {}
+}
+
+impl Watcher for () {}
+
+impl Env<'_> {
+    /// Notes that a behaviour occurred.
+    #[inline]
+    pub fn count(&mut self, counter: impl Counter) {
+        self.stats.add(counter, 1);
+    }
+}

@@ -1,0 +1,85 @@
+//! The table of passes, and the order in which each level runs them.
+
+use crate::passes::*;
+use crate::{Options, Pass};
+use phizz_ir::{Attributes, Function};
+
+/// Every pass, in an order in which they can all run.
+#[rustfmt::skip]
+pub static PASSES: &[&Pass] = &[
+    // Generic code.
+
+    // Instruction selection.
+
+    // The shape of the graph, and leaving SSA form.
+    &split_edges::PASS,
+
+    // Register allocation.
+
+    // Machine code.
+];
+
+impl Pass {
+    /// The pass called `name`.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        PASSES.iter().copied().find(|pass| pass.name == name)
+    }
+
+    /// Its place in [`PASSES`].
+    pub(crate) fn index(&self) -> usize {
+        PASSES.iter().position(|&pass| std::ptr::eq(pass, self)).expect("the pass is in the table")
+    }
+}
+
+/// How hard the back end tries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum Level {
+    /// Compile fast.
+    O0,
+    /// Make fast code.
+    #[default]
+    O2,
+}
+
+impl Level {
+    /// The level that `function` is compiled at when this one is asked for.
+    #[must_use]
+    pub fn for_function(self, function: &Function) -> Self {
+        if function.attributes.contains(Attributes::OPTNONE) { Self::O0 } else { self }
+    }
+
+    /// Its passes, in order.
+    pub fn passes(self) -> impl Iterator<Item = &'static Pass> {
+        let names = match self {
+            Self::O0 => "legalize lower-switch regbank isel phi-elim two-address regalloc frame",
+            Self::O2 => {
+                "legalize lower-switch regbank isel tail-dup phi-elim two-address coalesce \
+                 regalloc frame late-tail-dup layout"
+            }
+        };
+        names.split(' ').filter_map(Pass::named)
+    }
+
+    /// The options in which it differs from the defaults, as a user would write them.
+    pub fn settings(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let settings: &[_] = match self {
+            Self::O0 => &[
+                ("regbank", "fast"),
+                ("isel", "fast"),
+                ("phi-split", "never"),
+                ("regalloc", "fast"),
+            ],
+            Self::O2 => &[],
+        };
+        settings.iter().copied().filter(|(name, _)| crate::OptionInfo::named(name).is_some())
+    }
+
+    /// Its options.
+    pub fn options(self) -> Options {
+        let mut options = Options::default();
+        for (name, value) in self.settings() {
+            options.set(name, value).expect("a level's settings are valid");
+        }
+        options
+    }
+}

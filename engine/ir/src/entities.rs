@@ -6,6 +6,13 @@ macro_rules! handles {
         #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub struct $name(u32);
         cranelift_entity::entity_impl!($name, $prefix);
+
+        impl $name {
+            /// The handle with this index, for a table whose order is fixed.
+            pub const fn from_index(index: u32) -> Self {
+                Self(index)
+            }
+        }
     )*};
 }
 
@@ -43,6 +50,13 @@ handles! {
 /// A physical register of a target. It is narrow so that it packs into an operand with a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PReg(u16);
+
+impl PReg {
+    /// The register with this index.
+    pub const fn from_u16(index: u16) -> Self {
+        Self(index)
+    }
+}
 
 impl cranelift_entity::EntityRef for PReg {
     fn new(index: usize) -> Self {

@@ -7,6 +7,7 @@
 mod builder;
 mod constant;
 mod entities;
+mod frame;
 mod function;
 mod module;
 mod op;
@@ -24,6 +25,7 @@ pub use builder::Builder;
 pub use constant::{Base, Constant};
 pub use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 pub use entities::*;
+pub use frame::Frame;
 pub use function::{
     Attributes, Function, Home, Names, PadClause, PadInfo, Position, Properties, Runaway, SlotInfo,
     SlotKind,

@@ -134,7 +134,11 @@ impl Run<'_> {
             self.read_range(self.number(inputs[1])?, length)?;
             self.write_range(self.number(inputs[0])?, length)?;
         }
-        if volatile { self.event(EventKind::MemCopy, inputs) } else { Ok(()) }
+        if volatile {
+            self.event(EventKind::MemCopy, inputs)?;
+        }
+        self.operands.clobber(inputs);
+        Ok(())
     }
 
     pub(super) fn set_memory(&mut self, volatile: bool, inputs: &[Operand]) -> Step<()> {
@@ -147,7 +151,11 @@ impl Run<'_> {
                 .push(Datum { bits: byte.bits * EACH_BYTE, undefined: byte.undefined * EACH_BYTE });
             self.write_range(self.number(inputs[0])?, length)?;
         }
-        if volatile { self.event(EventKind::MemSet, inputs) } else { Ok(()) }
+        if volatile {
+            self.event(EventKind::MemSet, inputs)?;
+        }
+        self.operands.clobber(inputs);
+        Ok(())
     }
 
     /// A mark is the address that the next dynamic object will have.

@@ -4,8 +4,8 @@ use super::subject::Subject;
 use super::violation::{Place, Verdict, fail, require};
 use phizz_ir::target::{InstructionInfo, OperandRule, Target};
 use phizz_ir::{
-    Class, Constraint, Home, Inst, Operand, OperandFlags, OperandKind, PReg, Part, Properties,
-    TargetOp, VReg,
+    Class, Constraint, Effects, Home, Inst, Operand, OperandFlags, OperandKind, PReg, Part,
+    Properties, TargetOp, VReg,
 };
 use smallvec::SmallVec;
 
@@ -52,6 +52,14 @@ pub(super) fn check_target_instruction(
         fail!(Handle, inst, "the target has no instruction {op}");
     };
     let (defs, inputs) = subject.function.defs_and_inputs(inst);
+    let inputs = match inputs {
+        [rest @ .., Operand { kind: OperandKind::Clobbers(_), .. }] => rest,
+        _ => {
+            let calls = info.effects.contains(Effects::CALLS);
+            require!(!calls, TargetOperand, inst, "`{}` must end in a clobber set", info.name);
+            inputs
+        }
+    };
     let counts_fit = defs.len() == info.defs.len()
         && match info.inputs.split_last() {
             Some((OperandRule::Blocks, leading)) => inputs.len() >= leading.len(),
@@ -67,7 +75,7 @@ pub(super) fn check_target_instruction(
         info.inputs.len()
     );
     let rules = info.defs.iter().chain(&info.inputs).chain(std::iter::repeat(&OperandRule::Blocks));
-    for (&operand, &rule) in subject.function.operands(inst).iter().zip(rules) {
+    for (&operand, &rule) in defs.iter().chain(inputs).zip(rules) {
         check_rule(subject, inst, operand, rule)?;
     }
     Ok(info)
@@ -90,9 +98,9 @@ fn check_rule(subject: Subject<'_>, inst: Inst, operand: Operand, rule: OperandR
     match rule {
         OperandRule::Register { class, ty, constraint, early_clobber } => {
             let is_register = operand.vreg().is_some() || operand.preg().is_some();
-            expect(is_register && function.type_of(operand) == Some(ty), &|| {
-                format!("a register of type {ty}")
-            })?;
+            // A machine sees only bits, so any type of the right width will do.
+            let fits = function.type_of(operand).is_some_and(|own| own.width() == ty.width());
+            expect(is_register && fits, &|| format!("a register of type {ty}"))?;
             expect(operand.constraint == constraint, &|| match constraint {
                 Constraint::Any => "an operand with no constraint".to_owned(),
                 Constraint::Tied(def) => format!("an input that is tied to def {def}"),

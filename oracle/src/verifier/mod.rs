@@ -7,6 +7,7 @@ mod blocks;
 mod claims;
 mod constraints;
 mod flow;
+mod frame;
 mod intervals;
 mod live_variables;
 mod loops;
@@ -70,6 +71,9 @@ impl Verifier {
         values.check_reads(subject, flow)?;
         if function.target.is_some() {
             self.physical.check(subject)?;
+        }
+        if subject.is(Properties::FRAMED) {
+            frame::check_frame(subject)?;
         }
         if let Some(claimed) = &claims.dominators {
             flow.check_dominators(subject, claimed)?;

@@ -197,7 +197,9 @@ fn check_base(subject: Subject<'_>, inst: Inst, base: Base) -> Verdict {
         Base::Symbol(symbol) => drop(check_symbol(subject.symbols, symbol, inst.into())?),
         Base::Slot(slot) => {
             require!(subject.function.slots.is_valid(slot), Handle, inst, "{slot} was never made");
-            require!(!subject.is(Properties::FRAMED), Framed, inst, "{slot} is still named");
+            let is_placed =
+                !subject.is(Properties::FRAMED) || subject.function.frame.offsets[slot].is_some();
+            require!(is_placed, Framed, inst, "{slot} has no place in the frame");
         }
         Base::Block(owner, block) if owner == subject.function.symbol => {
             subject.check_address_taken(block, inst.into())?;

@@ -95,13 +95,13 @@ pub enum Rule {
 
     /// In `banked` code every virtual register has a bank or a class.
     Banked,
-    /// `selected` code has no generic operation, load, store, conditional branch or switch.
+    /// `selected` code has no generic conditional branch or switch, no operation but a move, and no plain load or store but of a spill slot.
     Selected,
     /// `phi_free` code has no PHI.
     PhiFree,
     /// `allocated` code has no virtual register.
     Allocated,
-    /// `framed` code names no stack slot.
+    /// In `framed` code the slots are placed, aligned and disjoint, and each callee-saved register that is written is saved.
     Framed,
 
     /// A register fits its class, and is in the class that a target instruction asks for.

@@ -5,8 +5,8 @@ use super::subject::Subject;
 use super::symbols::{check_signature, check_symbol};
 use super::violation::{Verdict, fail, require};
 use phizz_ir::{
-    Access, Base, Constant, Constraint, Effects, Inst, MemoryOrder, Opcode, Operand, OperandKind,
-    PadClause, PadRef, Param, Properties, SigRef, Type, Update,
+    Access, Base, Constant, Constraint, Effects, Inst, MemoryOrder, Op, Opcode, Operand,
+    OperandKind, PadClause, PadRef, Param, Properties, SigRef, SlotKind, Type, Update,
 };
 use std::ops::RangeInclusive;
 
@@ -77,8 +77,12 @@ impl<'a> Shape<'a> {
                 );
                 self.exactly(&[], &[], 0)
             }
-            Opcode::MemCopy { .. } => self.exactly(&[], &[Ptr, Ptr, Type::I64], 0),
-            Opcode::MemSet { .. } => self.exactly(&[], &[Ptr, Type::I8, Type::I64], 0),
+            Opcode::MemCopy { .. } => {
+                self.without_clobbers().exactly(&[], &[Ptr, Ptr, Type::I64], 0)
+            }
+            Opcode::MemSet { .. } => {
+                self.without_clobbers().exactly(&[], &[Ptr, Type::I8, Type::I64], 0)
+            }
             Opcode::Alloca(_) => self.exactly(&[Ptr], &[Type::I64], 0),
             Opcode::StackSave => self.exactly(&[Ptr], &[], 0),
             Opcode::StackRestore => self.exactly(&[], &[Ptr], 0),
@@ -198,9 +202,19 @@ impl<'a> Shape<'a> {
     }
 
     fn check_selected(&self, opcode: Opcode) -> Verdict {
-        use Opcode::{Branch, Load, Op, ShiftBranch, Store, Switch};
-        let is_generic =
-            matches!(opcode, Op(_) | Load(_) | Store(_) | Branch(_) | ShiftBranch(_) | Switch);
+        let function = self.subject.function;
+        let is_spill_slot = |address: &Operand| {
+            matches!(function.as_constant(*address), Some(Constant::Address(Base::Slot(slot), _))
+                if function.slots[slot].kind == SlotKind::Spill)
+        };
+        let is_generic = match opcode {
+            Opcode::Op(op) => !matches!(op, Op::Trunc | Op::AnyExt | Op::Bitcast),
+            Opcode::Load(access) | Opcode::Store(access) => {
+                !access.is_ordered() && !self.inputs.first().is_some_and(is_spill_slot)
+            }
+            Opcode::Branch(_) | Opcode::ShiftBranch(_) | Opcode::Switch => true,
+            _ => false,
+        };
         require!(
             !is_generic,
             Selected,

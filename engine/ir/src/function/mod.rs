@@ -12,8 +12,8 @@ pub use layout::Position;
 use crate::pool::{List, Pool};
 use crate::target::Target;
 use crate::{
-    Align, Bank, Block, Class, Const, Constant, Inst, OpaqueInfo, OpaqueRef, Opcode, Operand,
-    OperandKind, PReg, PadRef, SigRef, Signature, Slot, Symbol, Type, VReg,
+    Align, Bank, Block, Class, Const, Constant, Frame, Inst, OpaqueInfo, OpaqueRef, Opcode,
+    Operand, OperandKind, PReg, PadRef, SigRef, Signature, Slot, Symbol, Type, VReg,
 };
 use cranelift_entity::{EntityRef, PrimaryMap, packed_option::PackedOption};
 use rustc_hash::FxHashMap;
@@ -35,7 +35,7 @@ bitflags::bitflags! {
         const PHI_FREE = 1 << 3;
         /// There are no virtual registers.
         const ALLOCATED = 1 << 4;
-        /// No operand names a stack slot.
+        /// Each stack slot that an operand names has its place in the frame.
         const FRAMED = 1 << 5;
     }
 }
@@ -212,6 +212,8 @@ pub struct Function {
     pub target: Option<Arc<Target>>,
     /// Its stack objects.
     pub slots: PrimaryMap<Slot, SlotInfo>,
+    /// Where they are, once it is `framed`.
+    pub frame: Frame,
 
     vregs: PrimaryMap<VReg, VRegData>,
     insts: PrimaryMap<Inst, InstData>,
@@ -236,6 +238,7 @@ impl Function {
             personality: None,
             target: None,
             slots: PrimaryMap::new(),
+            frame: Frame::default(),
             vregs: PrimaryMap::new(),
             insts: PrimaryMap::new(),
             blocks: PrimaryMap::new(),
@@ -258,6 +261,7 @@ impl Function {
         self.personality = None;
         self.target = None;
         self.slots.clear();
+        self.frame = Frame::default();
         self.vregs.clear();
         self.insts.clear();
         self.blocks.clear();

@@ -38,6 +38,7 @@ impl Function {
         new.attributes = self.attributes;
         new.personality = self.personality.map(&mut symbol);
         new.target = self.target.clone();
+        new.frame = crate::Frame { offsets: SecondaryMap::new(), ..self.frame.clone() };
         let (vregs, blocks, slots) = Default::default();
         let mut copier = Copier { old: self, new, symbol, vregs, blocks, slots };
         for block in self.blocks() {
@@ -132,7 +133,9 @@ impl<F: FnMut(Symbol) -> Symbol> Copier<'_, F> {
             Base::Block(function, block) => Base::Block((self.symbol)(function), block),
             Base::Slot(old) => {
                 if self.slots[old].is_none() {
-                    self.slots[old] = self.new.slots.push(self.old.slots[old]).into();
+                    let slot = self.new.slots.push(self.old.slots[old]);
+                    self.new.frame.offsets[slot] = self.old.frame.offsets[old];
+                    self.slots[old] = slot.into();
                 }
                 Base::Slot(self.slots[old].unwrap())
             }

@@ -24,6 +24,8 @@ pub struct Target {
     pub classes: PrimaryMap<Class, ClassInfo>,
     /// The sets of registers that its calls destroy.
     pub clobber_sets: PrimaryMap<ClobberSet, ClobberInfo>,
+    /// The whole registers that a function must save if it writes them.
+    pub callee_saved: Vec<PReg>,
     /// Its instructions.
     pub instructions: PrimaryMap<TargetOp, InstructionInfo>,
 }

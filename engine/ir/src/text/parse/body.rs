@@ -45,6 +45,11 @@ impl<'t> Parser<'t> {
         while self.cursor.kind() == Kind::Word {
             if self.cursor.eat_word("personality") {
                 draft.function.personality = Some(self.symbol()?);
+            } else if self.cursor.eat_opening("frame") {
+                self.frame(&mut draft.function.frame)?;
+            } else if self.cursor.eat_opening("saves") {
+                let saved = &mut draft.function.frame.saved;
+                self.closed_list(|parser| parser.physical_register().map(|reg| saved.push(reg)))?;
             } else if self.cursor.eat_word("explicit_params") {
                 explicit_params = true;
             } else if self.cursor.eat_word("not_ssa") {
@@ -76,6 +81,16 @@ impl<'t> Parser<'t> {
         draft.function.properties = properties;
         *draft.function.signature_mut() = signature;
         Ok(Header { draft, info, explicit_params })
+    }
+
+    /// The rest of `frame(SIZE, ALIGN, RESERVED)`.
+    fn frame(&mut self, frame: &mut crate::Frame) -> Result<()> {
+        frame.size = self.cursor.number("the size of a frame")?;
+        self.cursor.expect(Kind::Comma, "`,`")?;
+        frame.align = self.cursor.align()?;
+        self.cursor.expect(Kind::Comma, "`,`")?;
+        frame.reserved = self.cursor.number("the reserved part of a frame")?;
+        self.cursor.close()
     }
 
     /// A register with its type, or a bare type.
@@ -159,7 +174,7 @@ impl<'t> Parser<'t> {
         }
     }
 
-    /// `slot0 = size 8 align 8 spill`.
+    /// `slot0 = size 8 align 8 spill at 16`.
     fn slot(&mut self, function: &mut Function) -> Result<()> {
         let next = function.slots.next_key().to_string();
         if !self.cursor.eat_word(&next) {
@@ -175,6 +190,9 @@ impl<'t> Parser<'t> {
                 info.align = self.cursor.align()?;
             } else if self.cursor.eat_word("spill") {
                 info.kind = SlotKind::Spill;
+            } else if self.cursor.eat_word("at") {
+                let offset = self.cursor.number("the offset of a slot")?;
+                function.frame.offsets[function.slots.next_key()] = Some(offset);
             } else {
                 function.slots.push(info);
                 return self.cursor.end_line();

@@ -132,12 +132,25 @@ impl<'a> Printer<'a> {
         out.push_str(if params.is_none() { " explicit_params" } else { "" });
         out.push_str(if function.properties.is_empty() { " not_ssa" } else { "" });
         write_flags(out, " ", function.properties, "");
+        let frame = &function.frame;
+        if (frame.size, frame.align.bytes(), frame.reserved) != (0, 1, 0) {
+            put!(out, " frame({}, {}, {})", frame.size, frame.align.bytes(), frame.reserved);
+        }
+        if !frame.saved.is_empty() {
+            out.push_str(" saves(");
+            write_list(out, &frame.saved, |out, &reg| self.write_preg(out, reg));
+            out.push(')');
+        }
     }
 
     fn write_declarations(&self, out: &mut String) {
         for (slot, info) in &self.function.slots {
             let spill = if info.kind == SlotKind::Spill { " spill" } else { "" };
-            put!(out, "  {slot} = size {} align {}{spill}\n", info.size, info.align.bytes());
+            put!(out, "  {slot} = size {} align {}{spill}", info.size, info.align.bytes());
+            if let Some(offset) = self.function.frame.offsets[slot] {
+                put!(out, " at {offset}");
+            }
+            out.push('\n');
         }
         for block in self.deleted_blocks() {
             out.push_str("  deleted ");

@@ -1,1 +1,4 @@
 //! The generator, campaign and reducer of phizz.
+
+pub mod generator;
+pub mod shapes;

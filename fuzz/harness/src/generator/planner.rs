@@ -8,8 +8,10 @@ use cranelift_entity::EntityRef;
 use phizz_ir::Signature;
 use phizz_oracle::interpreter::Input;
 
-/// No new run starts once the runs have executed this many times the function's size.
+/// No new run starts once the runs have executed this many times the function's size, for each
+/// word of the tape up to `EFFORT_WORDS`. The edges of a big function lie further in.
 const EFFORT: usize = 5;
+const EFFORT_WORDS: usize = 4;
 /// Even straight-line code is run on several sets of data.
 const LEAST_RUNS: usize = 2;
 /// What starting a run costs, in instructions, besides its arguments.
@@ -67,7 +69,8 @@ impl Planner {
         let mut choices = Choices::seeded(seed, 0);
         self.list_wanted(job.skeleton, &mut choices);
         let params = &job.signature.params;
-        let budget = EFFORT * job.costs.iter().sum::<usize>();
+        let effort = EFFORT * job.skeleton.words.clamp(1, EFFORT_WORDS);
+        let budget = effort * job.costs.iter().sum::<usize>();
         let (mut spent, mut progressed) = (0, true);
         while inputs.len() < LEAST_RUNS || self.outstanding > 0 && progressed && spent < budget {
             let mut input = spare.pop().unwrap_or_default();

@@ -63,6 +63,37 @@ catalogue! {
     }
     ["tail-dup"] {
         SsaReusesSimilarPhi: "Reuses an existing PHI that matches on only some edges.",
+        TailDupReadsSibling: "Resolves a PHI's input to the new value of a sibling PHI.",
+        TailDupChainsPhis: "Lets a PHI stand for a sibling whose uses are then rewritten.",
+        TailDupRemovesOneEntry: "Removes only the first entry of a predecessor.",
+        TailDupSkipsSuccessor: "Gives one successor's PHIs no entry for the new predecessor.",
+        TailDupKeepsFirstRenaming: "Gives successor PHIs the first copy's values for all copies.",
+        TailDupIgnoresPhiUses: "Does not count a use in a PHI as a use outside the block.",
+        TailDupBypassesPhiConflict: "Bypasses a jump although a PHI tells the two edges apart.",
+        TailDupKeepsKills: "Keeps kill flags on values that now live longer.",
+    }
+    ["tail-dup", "late-tail-dup"] {
+        TailDupDeletesAddressTaken: "Deletes a block whose address is taken.",
+    }
+    ["phi-elim", "strong-phi-elim"] {
+        PhiCopyAfterExit: "Puts the copy after the call that unwinds, or after the asm goto.",
+        PhiCopyBeforeDef: "Puts the copy before the branch that defines its source.",
+    }
+    ["phi-elim"] {
+        PhiLostCopy: "Writes the PHI's result directly in the predecessor.",
+        PhiCopyAboveLabel: "Puts the copies out of the PHIs above the pad's label.",
+        PhiUndefSpreads: "Takes the whole PHI for undefined when one input is.",
+        PhiSharesAcrossExits: "Shares a copy that stands after the exit that needs it.",
+        PhiCopyKillsSource: "Marks each copy as the kill of its source.",
+        PhiKeepsSourceLive: "Leaves a source live to the end of the predecessor.",
+    }
+    ["strong-phi-elim"] {
+        StrongLostCopy: "Copies into a register that another edge still needs.",
+        StrongIgnoresBranchInputs: "Copies into a register that the branch goes on to read.",
+        StrongIgnoresEarlyExit: "Copies into a register that is used from the early exit on.",
+        StrongSharesLocation: "Carries two different values in one register.",
+        StrongUndefOverwrites: "Marks a register as undefined while it holds another value.",
+        StrongLooksOneBlockUp: "Looks for interference no further than the immediate dominator.",
     }
     ["strong-phi-elim", "regalloc"] {
         CopiesInSequence: "Emits the copies of one edge in sequence, not in parallel.",

@@ -86,6 +86,23 @@ options! {
     // Instruction selection.
 
     // The shape of the graph, and leaving SSA form.
+    tail_dup_size: usize = "2", "tail-dup-size", ["tail-dup", "late-tail-dup"],
+        ["1", "2", "4", "8", "8", "20", "20"],
+        "The most instructions that a copied block may hold, besides PHIs and debug markers. It \
+         is at most 1 in a function that is optimised for size.";
+    tail_dup_indirect_size: usize = "20", "tail-dup-indirect-size", ["tail-dup"], ["4", "20", "20"],
+        "The same limit for a block that ends in an indirect jump or a jump table.";
+    tail_dup_partial: bool = "false", "tail-dup-partial", ["tail-dup"], ["false", "true"],
+        "Whether to copy a block although some of its predecessors cannot take it.";
+    tail_dup_edges: usize = "256", "tail-dup-edges", ["tail-dup", "late-tail-dup"],
+        ["2", "64", "256", "256"],
+        "The most edges that copying one block may add.";
+    phi_split: crate::passes::phi_elim::Splitting = "auto", "phi-split", ["phi-elim"],
+        ["never", "auto", "all"],
+        "Which critical edges get a block for their copies: `never`, `all`, or with `auto` those \
+         where the copy could not be coalesced otherwise.";
+    phi_share: bool = "true", "phi-share", ["phi-elim"], ["true", "true", "true", "false"],
+        "Whether identical PHIs share one incoming register.";
 
     // Register allocation.
 

@@ -12,11 +12,16 @@ pub static PASSES: &[&Pass] = &[
     // Instruction selection.
 
     // The shape of the graph, and leaving SSA form.
+    &tail_dup::PASS,
     &split_edges::PASS,
+    &phi_elim::PASS,
+    &strong_phi_elim::PASS,
 
     // Register allocation.
 
     // Machine code.
+
+    &tail_dup::LATE_PASS,
 ];
 
 impl Pass {

@@ -5,7 +5,11 @@
 // Instruction selection.
 
 // The shape of the graph, and leaving SSA form.
+mod phi_edges;
+pub mod phi_elim;
 pub mod split_edges;
+pub mod strong_phi_elim;
+pub mod tail_dup;
 
 // Register allocation.
 

@@ -12,6 +12,7 @@ pub mod parallel_copy;
 mod pass;
 pub mod passes;
 mod pipeline;
+mod schedule;
 mod stats;
 pub mod table;
 
@@ -20,4 +21,5 @@ pub use faults::{Fault, FaultInfo};
 pub use options::{OPTIONS, OptionError, OptionInfo, Options};
 pub use pass::{Env, Pass, Transform, Unsupported, Watcher};
 pub use pipeline::{Level, PASSES};
+pub use schedule::Schedule;
 pub use stats::{Counter, Stats};

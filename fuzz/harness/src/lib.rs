@@ -1,4 +1,31 @@
 //! The generator, campaign and reducer of phizz.
+//!
+//! A [`Checker`] takes one [`Case`] through the passes of a [`Subject`], and blames the first after
+//! which an oracle objects. A [`Campaign`] does that for many cases, and reduces each [`Finding`].
 
+mod campaign;
+mod case;
+mod case_file;
+mod check;
+mod distiller;
+mod failure;
+mod faults;
+mod finding;
 pub mod generator;
+pub mod mutator;
+pub mod reducer;
 pub mod shapes;
+mod store;
+mod subject;
+pub mod targets;
+
+pub use campaign::*;
+pub use case::*;
+pub use case_file::*;
+pub use check::*;
+pub use distiller::*;
+pub use failure::*;
+pub use faults::*;
+pub use finding::*;
+pub use store::*;
+pub use subject::*;

@@ -1,0 +1,4 @@
+//! The `.pz` reader gets raw bytes.
+#![cfg_attr(libfuzzer, no_main)]
+
+phizz_fuzz::target!(ParsePz);

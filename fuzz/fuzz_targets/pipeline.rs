@@ -1,0 +1,4 @@
+//! Generated functions go through whole pipelines.
+#![cfg_attr(libfuzzer, no_main)]
+
+phizz_fuzz::target!(Pipeline);

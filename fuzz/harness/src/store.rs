@@ -1,0 +1,99 @@
+//! Findings on disk.
+
+use crate::Finding;
+use std::hash::BuildHasher;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// A file or folder that could not be written.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot write {}: {source}", path.display())]
+pub struct StoreError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+impl Finding {
+    /// The reduced case as a file, which opens with what is wrong.
+    pub fn print(&self, replay_as: Option<&Path>) -> String {
+        let command = replay_as.map(|path| format!("Replay with: {}", replay_command(path)));
+        self.case.print(
+            &self.subject,
+            &format!(
+                "{}\nReduced from {}.\n{}",
+                self.failure,
+                self.origin,
+                command.unwrap_or_default()
+            ),
+        )
+    }
+
+    /// Saves the reduced case in `folder`, under a name that follows from its contents.
+    pub fn save(&mut self, folder: &Path) -> Result<(), StoreError> {
+        let identity = &self.failure.identity;
+        let pass: String = identity.pass.chars().take(64).collect();
+        let hash = rustc_hash::FxBuildHasher.hash_one(self.case.print(&self.subject, "")) as u32;
+        let name = format!("{pass}-{}-{hash:08x}", identity.kind);
+        self.file = Some(save_case(folder, &name, |path| self.print(Some(path)))?);
+        Ok(())
+    }
+}
+
+/// Saves a case file in `folder`, under `name` or one like it. `print` gives the text for a path.
+/// The file appears whole or not at all, and no other is overwritten.
+pub fn save_case(
+    folder: &Path,
+    name: &str,
+    print: impl Fn(&Path) -> String,
+) -> Result<PathBuf, StoreError> {
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let stem = name.trim_matches('-');
+    std::fs::create_dir_all(folder)
+        .map_err(|source| StoreError { path: folder.to_owned(), source })?;
+    let mut attempt = 1;
+    loop {
+        let path = folder.join(if attempt == 1 {
+            format!("{stem}.pz")
+        } else {
+            format!("{stem}-{attempt}.pz")
+        });
+        let text = print(&path);
+        match write_new(folder, &path, &text) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(StoreError { path, source: error });
+            }
+            Err(_)
+                if !std::fs::read_to_string(&path)
+                    .is_ok_and(|old| code_of(&old).eq(code_of(&text))) =>
+            {
+                attempt += 1
+            }
+            _ => return Ok(path),
+        }
+    }
+}
+
+/// The shell command that replays the case file at `path`.
+pub fn replay_command(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let separator = if path.starts_with('-') { "-- " } else { "" };
+    format!("phizz replay {separator}{}", shlex::try_quote(&path).unwrap_or_default())
+}
+
+fn code_of(file: &str) -> impl Iterator<Item = &str> {
+    file.lines().skip_while(|line| line.starts_with(';'))
+}
+
+/// A file in `folder` that vanishes unless it is given a name. Others may read it, as they may any
+/// file that the user makes.
+pub fn temporary_file(folder: &Path, contents: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut file =
+        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    file.write_all(contents)?;
+    Ok(file)
+}
+
+fn write_new(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
+    temporary_file(folder, text.as_bytes())?.persist_noclobber(path)?;
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! Our own back end as a subject.
+
+use super::{Mix, PassError, PlanError, Session, Subject, claims, plans};
+use crate::generator::Choices;
+use crate::{Name, Plan, Symptom};
+use phizz_codegen::analysis::Analyses;
+use phizz_codegen::{
+    Context, Fault, FaultInfo, OptionError, OptionInfo, Options, PASSES, Pass, Schedule, Watcher,
+};
+use phizz_ir::{Function, Symbols};
+use phizz_oracle::verifier::{Claims, Verifier};
+use std::sync::Arc;
+
+/// The passes of `phizz-codegen`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Engine;
+
+impl Engine {
+    /// Its name as a subject.
+    pub const NAME: &str = "phizz";
+    /// The option that injects a fault.
+    pub const FAULT: &str = "fault";
+
+    /// The faults that this build can inject: none, without the `faults` feature.
+    pub fn faults() -> impl Iterator<Item = FaultInfo> {
+        Fault::ALL.iter().filter(|_| Fault::ENABLED).map(|fault| fault.info())
+    }
+
+    /// The pass called `name`.
+    pub fn pass(name: &str) -> Result<&'static Pass, PlanError> {
+        let names = || PASSES.iter().map(|pass| pass.name).collect::<Vec<_>>().join(", ");
+        Pass::named(name).ok_or_else(|| {
+            PlanError(format!("there is no pass `{name}`; the passes are {}", names()))
+        })
+    }
+
+    /// `options`, with those of `plan` on top.
+    pub fn options(mut options: Options, plan: &Plan) -> Result<Options, PlanError> {
+        for (name, value) in &plan.options {
+            options.set(name, value).map_err(|error| {
+                PlanError(match error {
+                    OptionError::Name(_) => format!("{error}; `phizz passes` lists them"),
+                    _ if name != Self::FAULT => error.to_string(),
+                    _ if Fault::ENABLED => {
+                        format!("there is no fault `{value}`; `phizz faults --list` lists them")
+                    }
+                    _ => format!("the fault `{value}` takes a build with `--features faults`"),
+                })
+            })?;
+        }
+        Ok(options)
+    }
+
+    /// Like [`Subject::draw_plan`], with the passes drawn from `mix`.
+    pub fn draw(&self, mix: Mix, wanted: &Plan, choices: &mut Choices<'_>) -> Plan {
+        plans::draw(mix, wanted, choices)
+    }
+}
+
+impl Subject for Engine {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn passes(&self) -> Vec<Name> {
+        PASSES.iter().map(|pass| pass.name.into()).collect()
+    }
+
+    fn session(&self) -> Box<dyn Session> {
+        Box::<EngineSession>::default()
+    }
+
+    fn validate(&self, plan: &Plan) -> Result<(), PlanError> {
+        plan.passes.iter().try_for_each(|pass| Self::pass(pass).map(drop))?;
+        Self::options(Options::default(), plan).map(drop)
+    }
+
+    fn draw_plan(&self, wanted: &Plan, choices: &mut Choices<'_>) -> Plan {
+        self.draw(Mix::All, wanted, choices)
+    }
+
+    fn plans_for_given_code(&self, wanted: &Plan, function: &Function) -> Vec<Plan> {
+        plans::for_given_code(wanted, function.properties)
+    }
+
+    fn variant(&self, plan: &Plan) -> String {
+        let fault = plan.option(Self::FAULT).filter(|&fault| {
+            OptionInfo::named(Self::FAULT).is_none_or(|option| fault != option.default)
+        });
+        fault
+            .map_or(Self::NAME.to_owned(), |fault| format!("{} with the fault {fault}", Self::NAME))
+    }
+
+    fn is_reproducible(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Default)]
+struct EngineSession {
+    context: Context,
+    /// The passes that have run since the counters were last taken.
+    ran: Vec<&'static str>,
+    verifier: Verifier,
+    claims: Claims,
+}
+
+impl Session for EngineSession {
+    fn begin(
+        &mut self,
+        plan: &Plan,
+        symbols: &mut Arc<Symbols>,
+        function: &Function,
+    ) -> Result<(), PlanError> {
+        let schedule = Schedule::of(function.properties, plans::named(plan))
+            .map_err(|error| PlanError(error.to_string()))?;
+        if !schedule.passes().iter().map(|pass| pass.name).eq(&plan.passes) {
+            Engine.validate(plan)?;
+            return Err(PlanError("a pass lacks another that must run before it".to_owned()));
+        }
+        self.context.begin(&Engine::options(Options::default(), plan)?);
+        schedule.passes().iter().for_each(|pass| (pass.declare)(function, Arc::make_mut(symbols)));
+        Ok(())
+    }
+
+    fn run(
+        &mut self,
+        pass: &str,
+        symbols: &mut Arc<Symbols>,
+        function: &mut Function,
+    ) -> Result<(), PassError> {
+        let pass = Pass::named(pass).expect("the plan is valid");
+        if !self.ran.contains(&pass.name) {
+            self.ran.push(pass.name);
+        }
+        let mut inspector = Inspector {
+            symbols,
+            verifier: &mut self.verifier,
+            claims: &mut self.claims,
+            symptom: None,
+        };
+        let result = self.context.run_watched(pass, symbols, function, &mut inspector);
+        match inspector.symptom {
+            Some(symptom) => Err(PassError::Broken(symptom)),
+            None => result.map_err(|error| PassError::Unsupported(error.to_string())),
+        }
+    }
+
+    fn claims(&self, function: &Function, claims: &mut Claims) {
+        claims::fill(claims, self.context.analyses(), function);
+    }
+
+    fn take_counters(&mut self, report: &mut dyn FnMut(&'static str, u64)) {
+        for (name, count) in self.context.stats().iter() {
+            let group = name.split('.').next().unwrap_or_default();
+            if self.ran.contains(&group) || Pass::named(group).is_none() {
+                report(name, count);
+            }
+        }
+        self.context.stats().clear();
+        self.ran.clear();
+    }
+}
+
+/// Verifies the stages inside a pass, and keeps the first broken rule.
+struct Inspector<'a> {
+    symbols: &'a Symbols,
+    verifier: &'a mut Verifier,
+    claims: &'a mut Claims,
+    symptom: Option<Box<Symptom>>,
+}
+
+impl Watcher for Inspector<'_> {
+    fn stage(&mut self, name: &'static str, function: &Function, analyses: &Analyses) {
+        claims::fill(self.claims, analyses, function);
+        if self.symptom.is_none()
+            && let Err(mut violation) =
+                self.verifier.verify_with_claims(self.symbols, function, self.claims)
+        {
+            violation.message += &format!(", at the inner stage `{name}`");
+            self.symptom = Some(Symptom::violation(violation, function));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Subjects: anything that takes a function through named passes.
+//!
+//! The campaign, the oracles and the reducer know a subject only through these two traits.
+
+mod claims;
+mod engine;
+mod plans;
+mod user;
+
+pub use engine::Engine;
+pub use plans::Mix;
+pub use user::UserPass;
+
+use crate::generator::{Choices, Features};
+use crate::{Blame, Case, Name, Plan, Symptom};
+use phizz_ir::{Function, Symbols};
+use phizz_oracle::verifier::Claims;
+use std::sync::Arc;
+
+/// Why a subject cannot follow a plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct PlanError(pub String);
+
+/// Why a pass has no output.
+#[derive(Debug)]
+pub enum PassError {
+    /// The function uses something that the subject does not support. It is skipped.
+    Unsupported(String),
+    /// The subject saw for itself that the pass broke, as when a program that it ran crashed.
+    Broken(Box<Symptom>),
+}
+
+/// The thing under test. One value is shared by all threads.
+pub trait Subject: Send + Sync + 'static {
+    /// The name that case files know it by.
+    fn name(&self) -> &str;
+
+    /// The names of its passes.
+    fn passes(&self) -> Vec<Name>;
+
+    /// Starts a session for one thread.
+    fn session(&self) -> Box<dyn Session>;
+
+    /// Checks that it has every pass and option that `plan` names.
+    fn validate(&self, plan: &Plan) -> Result<(), PlanError> {
+        let known = self.passes();
+        let problem = |what, name| PlanError(format!("`{}` has no {what} `{name}`", self.name()));
+        let unknown_pass =
+            plan.passes.iter().find(|pass| !known.contains(pass)).map(|pass| problem("pass", pass));
+        let unknown_option = plan.options.first().map(|(option, _)| problem("option", option));
+        unknown_pass.or(unknown_option).map_or(Ok(()), Err)
+    }
+
+    /// Completes `wanted` for one generated case: it draws passes if none are given, and values
+    /// for the options that are not.
+    fn draw_plan(&self, wanted: &Plan, _choices: &mut Choices<'_>) -> Plan {
+        let passes = if wanted.passes.is_empty() { self.passes() } else { wanted.passes.clone() };
+        Plan { passes, ..wanted.clone() }
+    }
+
+    /// Completes `wanted` for a function that the user gave. There is at least one plan, and each
+    /// starts from that function.
+    fn plans_for_given_code(&self, wanted: &Plan, _function: &Function) -> Vec<Plan> {
+        vec![self.draw_plan(wanted, &mut Choices::from_bytes(&[]))]
+    }
+
+    /// What the generator may use in a function for `plan`.
+    fn features(&self, _plan: &Plan) -> Features {
+        Features::all()
+    }
+
+    /// What sets the code that runs under `plan` apart. Findings of two variants never match.
+    fn variant(&self, _plan: &Plan) -> String {
+        self.name().to_owned()
+    }
+
+    /// Whether it promises output that depends on the code alone, and not on debug markers, on
+    /// earlier functions or on how the tables are stored. If so, the promise is checked.
+    fn is_reproducible(&self) -> bool {
+        false
+    }
+}
+
+/// A subject at work on one thread, on one function after another.
+pub trait Session {
+    /// Gets ready to take `function` through a valid `plan`. It may add symbols, as a pass may.
+    fn begin(
+        &mut self,
+        _plan: &Plan,
+        _symbols: &mut Arc<Symbols>,
+        _function: &Function,
+    ) -> Result<(), PlanError> {
+        Ok(())
+    }
+
+    /// Runs one pass. It may add symbols, through [`Arc::make_mut`], but not change any.
+    fn run(
+        &mut self,
+        pass: &str,
+        symbols: &mut Arc<Symbols>,
+        function: &mut Function,
+    ) -> Result<(), PassError>;
+
+    /// Judges what the oracles cannot see, such as another compiler's machine code. It is called
+    /// once every pass has run, and only if the oracles have no objection.
+    fn judge(&mut self, _case: &Case) -> Result<(), Blame> {
+        Ok(())
+    }
+
+    /// Hands over the analyses that it claims to hold for the function that the last pass left.
+    fn claims(&self, _function: &Function, claims: &mut Claims) {
+        *claims = Claims::default();
+    }
+
+    /// Reports how often each of its behaviours has occurred since this was last called.
+    fn take_counters(&mut self, _report: &mut dyn FnMut(&'static str, u64)) {}
+}

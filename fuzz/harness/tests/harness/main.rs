@@ -1,0 +1,13 @@
+//! Tests of the harness through its public interface.
+
+mod campaign;
+mod case_files;
+mod checker;
+mod corpus;
+mod engine;
+#[cfg(feature = "faults")]
+mod faults;
+mod mutator;
+mod properties;
+mod reducer;
+mod support;

@@ -1,0 +1,116 @@
+//! `phizz check`.
+
+use super::flags::{CampaignFlags, PlanFlags};
+use super::load::{Loaded, case_files};
+use super::output::{self, counted, percent};
+use super::subject::SubjectFlags;
+use super::{Status, progress, report};
+use anyhow::{Context, Result, ensure};
+use phizz::{Campaign, Given, Plan, Skipped, Summary};
+use serde_json::json;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The .pz or .ll files, or folders of them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Decides the invented arguments, memory and results of calls
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    subject: SubjectFlags,
+    #[command(flatten)]
+    plan: PlanFlags,
+    #[command(flatten)]
+    campaign: CampaignFlags,
+    /// Show how often each behaviour of each pass occurred
+    #[arg(long)]
+    stats: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Status> {
+    let subject = arguments.subject.or_engine()?;
+    arguments.plan.over(&Plan::default(), &*subject)?;
+    let (mut campaign, start) = (arguments.campaign.campaign(subject)?, Instant::now());
+    let (mut total, mut status) = (Summary::default(), Status::Held);
+    let files =
+        arguments.files.iter().map(|path| case_files(path)).collect::<Result<Vec<_>>>()?.concat();
+    ensure!(!files.is_empty(), "there is no .pz or .ll file to check");
+    // One bad file does not keep the others from being checked.
+    for path in files {
+        campaign.time_limit =
+            arguments.campaign.time.map(|limit| limit.saturating_sub(start.elapsed()));
+        match check_file(arguments, &campaign, &path) {
+            Ok(summary) => {
+                campaign.known.extend(
+                    summary.findings.iter().map(|finding| finding.failure.identity.clone()),
+                );
+                total += summary;
+            }
+            Err(error) => {
+                output::error(&error);
+                status = Status::BadInput;
+            }
+        }
+    }
+    if status == Status::BadInput && total.tally.cases == 0 {
+        return Ok(status);
+    }
+    total.elapsed = start.elapsed();
+    show(arguments, &total)?;
+    Ok(status.max(Status::of(total.new_findings().next().is_some(), !total.skipped.is_empty())))
+}
+
+fn check_file(arguments: &Arguments, campaign: &Campaign, path: &Path) -> Result<Summary> {
+    let loaded = Loaded::read_verified(path)?;
+    let (module, shard) = (&loaded.file.module, arguments.campaign.shard);
+    // Another subject's passes and options mean nothing to this one.
+    let own_plan =
+        (loaded.file.subject() == campaign.subject.name()).then(|| loaded.file.plan.clone());
+    let plan = arguments
+        .plan
+        .over(&own_plan.unwrap_or_default(), &*campaign.subject)
+        .with_context(|| loaded.name.clone())?;
+    let cases = Given {
+        plan,
+        shard,
+        seed: arguments.seed,
+        ..Given::new(&loaded.name, loaded.file.clone())
+    };
+    let progress =
+        progress::reporter(shard.share_of(module.functions.len() as u64), campaign.time_limit);
+    let mut summary = report::salvage(campaign.check(cases, progress))?;
+    let unread =
+        loaded.skipped.iter().enumerate().filter(|&(index, _)| shard.contains(index as u64));
+    summary.skipped.extend(unread.map(|(_, skipped)| Skipped::clone(skipped)));
+    Ok(summary)
+}
+
+fn show(arguments: &Arguments, summary: &Summary) -> Result<()> {
+    let tally = &summary.tally;
+    let functions = tally.cases + summary.skipped.len() as u64;
+    report::show_new_findings(summary, arguments.campaign.json)?;
+    if arguments.campaign.json {
+        let own =
+            json!({ "functions": functions, "checked": tally.cases, "skipped": summary.skipped });
+        return output::json(&report::summary_json(summary, own));
+    }
+    summary
+        .skipped
+        .iter()
+        .try_for_each(|skipped| output::line(format_args!("skipped {skipped}")))?;
+    output::line(format_args!("{}\n", report::pass_table(tally, "functions")))?;
+    if arguments.stats {
+        output::line(format_args!("{}\n", report::counter_table(tally)))?;
+    }
+    output::line(format_args!(
+        "checked {} of {} in {:.1} s, running {} of their blocks: {}",
+        indicatif::HumanCount(tally.cases),
+        counted(functions, "function"),
+        summary.elapsed.as_secs_f64(),
+        percent(tally.blocks_run, tally.blocks),
+        report::verdict(summary),
+    ))
+}

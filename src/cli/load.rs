@@ -1,0 +1,151 @@
+//! Reading the user's files.
+
+use super::output::Rendered;
+use anyhow::{Context, Result, bail};
+use phizz::ir::{Function, SourceError, Span};
+use phizz::llvm::{FunctionSource, Omitted};
+use phizz::oracle::verifier::{Place, Verifier, Violation, verify_symbols};
+use phizz::{CaseFile, Skipped};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The text forms that code is read and written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// Our own text form
+    Pz,
+    /// LLVM IR
+    Ll,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Option<Self> {
+        clap::ValueEnum::from_str(path.extension()?.to_str()?, true).ok()
+    }
+}
+
+/// A file that has been parsed, but not verified.
+pub struct Loaded {
+    pub name: String,
+    pub format: Format,
+    pub file: Arc<CaseFile>,
+    /// The functions that use something that we do not support.
+    pub skipped: Vec<Skipped>,
+    /// What else of an LLVM module we do not support.
+    pub omitted: Vec<Omitted>,
+    /// Where each function of an LLVM module came from.
+    pub sources: Vec<FunctionSource>,
+    text: String,
+}
+
+impl Loaded {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        let text = String::from_utf8(bytes).map_err(|invalid| {
+            let at = invalid.utf8_error().valid_up_to();
+            let error = SourceError::new(at..at + 1, "the file is not UTF-8 text");
+            Rendered(error.render(&name, &String::from_utf8_lossy(invalid.as_bytes())))
+        })?;
+        let format = Format::of(path).unwrap_or(Format::Pz);
+        let located = |error: SourceError| Rendered(error.render(&name, &text));
+        let (mut skipped, mut omitted, mut sources) = Default::default();
+        let file = match format {
+            Format::Pz => CaseFile::parse(&text).map_err(located)?,
+            Format::Ll => {
+                let imported = phizz::llvm::read(&text).map_err(located)?;
+                let unread = imported.skipped.into_iter();
+                skipped = unread
+                    .map(|unread| Skipped { function: unread.function, reason: unread.reason })
+                    .collect();
+                (omitted, sources) = (imported.omitted, imported.sources);
+                imported.module.into()
+            }
+        };
+        Ok(Self { name, format, file: Arc::new(file), skipped, omitted, sources, text })
+    }
+
+    /// Reads a file that must be well formed.
+    pub fn read_verified(path: &Path) -> Result<Self> {
+        let loaded = Self::read(path)?;
+        let first = loaded.violations().next().map(|(_, _, error)| loaded.render(&error));
+        first.map_or(Ok(loaded), |error| Err(error.into()))
+    }
+
+    /// The first broken rule of the symbols, and of each function.
+    pub fn violations(&self) -> impl Iterator<Item = (Option<&Function>, Violation, SourceError)> {
+        let (module, mut verifier) = (&self.file.module, Verifier::default());
+        let located = |function, span: Span, violation: Violation| {
+            let error =
+                SourceError::new(span, format!("{} [{}]", violation.message, violation.rule));
+            (function, violation, error)
+        };
+        let of_functions =
+            module.functions.iter().enumerate().filter_map(move |(index, function)| {
+                let violation = verifier.verify(&module.symbols, function).err()?;
+                Some(located(Some(function), self.span(index, violation.place), violation))
+            });
+        of_functions
+            .chain(verify_symbols(module).err().map(|violation| located(None, 0..0, violation)))
+    }
+
+    /// Where a place in the function with this index stands in the text.
+    fn span(&self, index: usize, place: Place) -> Span {
+        match (self.format, place) {
+            (Format::Pz, Place::Inst(inst)) => self.file.places[index].inst(inst),
+            (Format::Pz, Place::Block(block)) => self.file.places[index].block(block),
+            (Format::Pz, _) => self.file.places[index].function(),
+            (Format::Ll, Place::Inst(inst))
+                if let Some(span) = self.sources[index].inst_span(inst) =>
+            {
+                span
+            }
+            (Format::Ll, _) => {
+                self.sources[index].span.start..self.sources[index].span.start + "define".len()
+            }
+        }
+    }
+
+    pub fn render(&self, error: &SourceError) -> Rendered {
+        Rendered(error.render(&self.name, &self.text))
+    }
+
+    pub fn line_and_column(&self, error: &SourceError) -> (usize, usize) {
+        error.line_and_column(&self.text)
+    }
+
+    /// Fails unless everything in the file was read.
+    pub fn require_whole(&self) -> Result<()> {
+        let omitted =
+            self.omitted.iter().map(|omitted| format!("\n  {}: {}", omitted.item, omitted.reason));
+        let lines: Vec<String> =
+            self.skipped.iter().map(|skipped| format!("\n  {skipped}")).chain(omitted).collect();
+        if !lines.is_empty() {
+            bail!("{} has parts that are not supported:{}", self.name, lines.concat());
+        }
+        Ok(())
+    }
+}
+
+/// The file that `path` names, or the `.pz` and `.ll` files under it, in order.
+pub fn case_files(path: &Path) -> Result<Vec<PathBuf>> {
+    files_under(path, |file| Format::of(file).is_some())
+}
+
+/// The file that `path` names, or the `wanted` files under it, in order.
+pub fn files_under(path: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
+        let entry = entry.map_err(|error| {
+            anyhow::anyhow!(
+                "cannot read {}: {}",
+                error.path().unwrap_or(path).display(),
+                error.io_error().map_or(error.to_string(), ToString::to_string)
+            )
+        })?;
+        if !entry.file_type().is_dir() && (entry.depth() == 0 || wanted(entry.path())) {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,135 @@
+//! What `fuzz`, `check` and `replay` say about findings and passes.
+
+use super::output::{self, counted, percent};
+use anyhow::Result;
+use indicatif::HumanCount;
+use phizz::ir::text::print_function;
+use phizz::{CampaignError, Evidence, Finding, Summary, Tally, print_input, replay_command};
+use serde_json::{Value, json};
+use std::fmt::Write;
+
+/// A longer function is left to the saved file.
+const MAX_SHOWN_INSTRUCTIONS: usize = 60;
+
+/// Shows the findings of a campaign that could not save one, so that they are not lost.
+pub fn salvage(outcome: Result<Summary, CampaignError>) -> Result<Summary> {
+    if let Err(CampaignError::Store { summary, .. }) = &outcome {
+        for finding in summary.new_findings() {
+            output::message(finding.print(None));
+        }
+    }
+    Ok(outcome?)
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let Finding { case, failure, .. } = finding;
+    let mut text = format!("{failure}\n");
+    let mut add =
+        |line: std::fmt::Arguments<'_>| writeln!(text, "{line}").expect("a string can grow");
+    if let Evidence::Behaviour { input, .. } = failure.evidence {
+        add(format_args!(
+            "  input:    {}",
+            Some(print_input(&case.inputs[input]))
+                .filter(|text| !text.is_empty())
+                .as_deref()
+                .unwrap_or("any")
+        ));
+    }
+    add(format_args!(
+        "  first seen in {}; {} in all",
+        finding.origin,
+        counted(finding.count, "case")
+    ));
+    if case.function.size() <= MAX_SHOWN_INSTRUCTIONS {
+        let passes = case.plan.passes[..=failure.step].join(", ");
+        add(format_args!(
+            "\nbefore {passes}:\n{}",
+            print_function(&case.symbols, &case.function).trim_end()
+        ));
+        if let Some(output) = failure.marked_output() {
+            add(format_args!("\nafter:\n{}", output.trim_end()));
+        }
+    }
+    if let Some(file) = &finding.file {
+        add(format_args!("\nreplay with: {}", replay_command(file)));
+    }
+    text
+}
+
+pub fn findings_json<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Value {
+    let one = |finding: &Finding| {
+        let identity = &finding.failure.identity;
+        let (expected, actual, message) = match &finding.failure.evidence {
+            Evidence::Behaviour { expected, actual, .. } => (Some(expected), Some(actual), None),
+            Evidence::Message(message) => (None, None, Some(message)),
+        };
+        json!({
+            "pass": identity.pass,
+            "kind": identity.kind.to_string(),
+            "file": finding.file.as_ref().map(|file| file.to_string_lossy()),
+            "instructions": finding.case.function.size(),
+            "oracle": finding.failure.oracle.to_string(),
+            "cause": identity.cause,
+            "expected": expected,
+            "actual": actual,
+            "message": message,
+            "origin": finding.origin,
+            "count": finding.count,
+        })
+    };
+    findings.into_iter().map(one).collect()
+}
+
+/// The fields that `fuzz` and `check` share, and then `more`.
+pub fn summary_json(summary: &Summary, mut more: Value) -> Value {
+    let tally = &summary.tally;
+    more["instructions"] = tally.instructions.into();
+    more["seconds"] = summary.elapsed.as_secs_f64().into();
+    more["interrupted"] = summary.interrupted.into();
+    more["findings"] = findings_json(summary.new_findings());
+    more["known"] = findings_json(summary.findings.iter().filter(|finding| finding.known));
+    more["passes"] =
+        tally.passes.iter().map(|(pass, counts)| (pass.clone(), counts.changed)).collect();
+    more["counters"] = json!(tally.counters);
+    more["blocks_run"] = output::share(tally.blocks_run, tally.blocks).into();
+    more["edges_taken"] = output::share(tally.edges_taken, tally.edges).into();
+    more
+}
+
+pub fn show_new_findings(summary: &Summary, json: bool) -> Result<()> {
+    summary.new_findings().try_for_each(|new| output::tell(json, finding(new)))
+}
+
+/// For each pass, in how many `items` it ran and changed something.
+pub fn pass_table(tally: &Tally, items: &str) -> String {
+    let rows = tally.passes.iter().map(|(pass, counts)| {
+        vec![
+            pass.to_string(),
+            HumanCount(counts.ran).to_string(),
+            HumanCount(counts.changed).to_string(),
+            percent(counts.changed, counts.ran),
+        ]
+    });
+    output::table(
+        [["pass", items, "changed", ""].map(String::from).to_vec()].into_iter().chain(rows),
+        &[1, 2, 3],
+    )
+}
+
+pub fn counter_table(tally: &Tally) -> String {
+    let rows = tally
+        .counters
+        .iter()
+        .map(|(name, &count)| vec![name.to_string(), HumanCount(count).to_string()]);
+    output::table([vec!["counter".to_owned(), "count".to_owned()]].into_iter().chain(rows), &[1])
+}
+
+/// Such as `no findings` or `2 findings, 1 known`.
+pub fn verdict(summary: &Summary) -> String {
+    let new = summary.new_findings().count();
+    let mut text = if new == 0 { "no findings".to_owned() } else { counted(new as u64, "finding") };
+    if summary.findings.len() > new {
+        text += &format!(", and {} known", summary.findings.len() - new);
+    }
+    if summary.interrupted { text + " (interrupted)" } else { text }
+}

@@ -1,0 +1,7 @@
+//! Tests of the `phizz` command.
+
+mod campaigns;
+#[cfg(feature = "faults")]
+mod faults;
+mod files;
+mod support;

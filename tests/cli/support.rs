@@ -1,0 +1,76 @@
+//! Runs the command in a folder of its own.
+
+use std::path::{Path, PathBuf};
+
+/// The result of `@f` is 1 or 2, by how many low bits of its argument are set.
+pub const SWAP: &str = include_str!("../../corpus/phi-elim/swap.pz");
+
+/// A folder that is deleted when the test ends.
+pub struct Sandbox(tempfile::TempDir);
+
+/// What a command wrote.
+pub struct Output {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn with(name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let sandbox = Self::new();
+        sandbox.write(name, contents);
+        sandbox
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs `phizz` with the shell words of `arguments`. It must exit with `status`.
+    #[track_caller]
+    pub fn run(&self, status: i32, arguments: &str) -> Output {
+        let mut command = assert_cmd::cargo_bin_cmd!("phizz");
+        let assertion = command
+            .current_dir(self.0.path())
+            .args(shlex::split(arguments).unwrap())
+            .assert()
+            .code(status);
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Output {
+            stdout: text(&assertion.get_output().stdout),
+            stderr: text(&assertion.get_output().stderr),
+        }
+    }
+}
+
+impl Output {
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    pub fn last_line(&self) -> &str {
+        self.stdout.lines().last().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn says(&self, words: &str) {
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "`{words}` is not in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+    }
+}

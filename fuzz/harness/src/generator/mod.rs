@@ -14,6 +14,7 @@
 
 mod choices;
 mod constants;
+mod constraints;
 mod emit;
 pub(crate) mod flow;
 mod forms;
@@ -26,6 +27,7 @@ mod style;
 mod threading;
 
 pub use choices::Choices;
+pub use constraints::constrain;
 pub use settings::{Features, Settings};
 
 use layout::Layout;

@@ -109,6 +109,10 @@ bitflags::bitflags! {
         const UNIQUE_CALLS = 1 << 50;
         /// Calls that do not return. Needs `CALLS`.
         const NO_RETURN_CALLS = 1 << 51;
+        /// Operands of opaque instructions that [`constrain`](super::constrain) fixes to registers.
+        const FIXED_REGISTERS = 1 << 52;
+        /// Opaque instructions that [`constrain`](super::constrain) makes clobber registers.
+        const CLOBBERS = 1 << 53;
     }
 }
 

@@ -1,7 +1,9 @@
 //! The generator keeps its promises, and the shapes that it reaches are measured rightly.
 
+mod flow;
 mod promises;
 mod reach;
+mod shapes;
 
 use phizz_harness::generator::{Choices, Generated, Generator, Settings};
 

@@ -1,8 +1,9 @@
 //! Every case is well formed, ends and is defined, whatever the choices and the inputs.
 
 use crate::for_each_case;
-use phizz_harness::generator::{Choices, Features, Generated, Generator, Settings};
-use phizz_ir::{Opcode, text};
+use phizz_harness::generator::{Choices, Features, Generated, Generator, Settings, constrain};
+use phizz_harness::shapes::{Shape, ShapeFinder};
+use phizz_ir::{Constraint, Opcode, OperandKind, target, text};
 use phizz_oracle::interpreter::{Image, Input, Interpreter, Job, Trace};
 use phizz_oracle::verifier::{Verifier, verify_symbols};
 
@@ -92,7 +93,24 @@ fn no_features_leave_plain_acyclic_integer_code() {
         for ty in function.vregs().map(|reg| function.vreg_type(reg)) {
             assert!(ty.is_int() && matches!(ty.bits(), 1 | 8 | 16 | 32 | 64), "{ty}");
         }
-        let shapes = phizz_harness::shapes::ShapeFinder::default().measure(function);
-        assert!(!shapes.contains(phizz_harness::shapes::Shape::Loop));
+        let shapes = ShapeFinder::default().measure(function);
+        assert!(!shapes.contains(Shape::Loop));
     });
+}
+
+#[test]
+fn constrained_cases_are_sound() {
+    let (mut judge, mut choices) = (Judge::default(), Choices::seeded(0, 0));
+    let (mut fixed, mut clobbers) = (0, 0);
+    for_each_case(6, 1000, Settings::default(), |case| {
+        let mut case = case.clone();
+        let function = &mut case.module.functions[0];
+        constrain(function, &target::generic(), Features::all(), &mut choices);
+        for operand in function.all_insts().flat_map(|inst| function.operands(inst)) {
+            fixed += usize::from(matches!(operand.constraint, Constraint::Fixed(_)));
+            clobbers += usize::from(matches!(operand.kind, OperandKind::Clobbers(_)));
+        }
+        judge.check(&case);
+    });
+    assert!(fixed > 200 && clobbers > 50, "{fixed} fixed operands and {clobbers} clobbers");
 }

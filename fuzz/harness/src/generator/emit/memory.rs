@@ -7,6 +7,11 @@ use super::scope::{Place, Value};
 use crate::generator::Features;
 use phizz_ir::{Access, Align, Initializer, MemoryOrder, Op, Opcode, Operand, Type, Update};
 
+/// The narrowest type that holds `ty` and leaves no spare bits in memory.
+pub(super) fn storable(ty: Type) -> Type {
+    if ty.is_int() { Type::int(ty.bits().next_multiple_of(8)) } else { ty }
+}
+
 impl Writer<'_, '_> {
     pub(super) fn write_memory_operation(&mut self) {
         let style = self.style;
@@ -26,14 +31,9 @@ impl Writer<'_, '_> {
         write(self);
     }
 
-    /// The narrowest type of the case that holds `ty` and leaves no spare bits in memory.
-    pub(super) fn storable(&self, ty: Type) -> Type {
-        if ty.is_int() { Type::int(ty.bits().next_multiple_of(8)) } else { ty }
-    }
-
     fn memory_type(&mut self) -> Type {
         let ty = self.style.data_type(self.choices);
-        if self.choices.chance(1, 4) { self.other_width(ty) } else { self.storable(ty) }
+        if self.choices.chance(1, 4) { self.other_width(ty) } else { storable(ty) }
     }
 
     /// Somewhere to load or store a `ty`.

@@ -1,6 +1,8 @@
 //! Makes values observable before they go out of scope, and leaves the function.
 
 use super::Writer;
+use super::memory::storable;
+use super::operands::fits_register;
 use super::scope::{Mark, Value};
 use crate::generator::Features;
 use phizz_ir::{Access, Base, Constant, Definition, Op, Opcode, Operand, Type};
@@ -74,7 +76,7 @@ impl Writer<'_, '_> {
             None => (self.declare_variable("out", 0), 0),
         };
         let exact = self.make_exact(value);
-        let ty = if value.ty.is_int() { self.storable(value.ty) } else { value.ty };
+        let ty = storable(value.ty);
         let mut stored = self.code.resize(Op::ZExt, ty, exact);
         let mut access = Access::natural(ty);
         let size = access.align.bytes() as u32;
@@ -85,7 +87,7 @@ impl Writer<'_, '_> {
         }
         let address = Constant::Address(Base::Symbol(symbol), (start % OUTPUT_SIZE).into());
         let address = self.code.function.constant(address);
-        if super::operands::fits_register(ty) && self.sometimes(Features::VOLATILE, 8) {
+        if fits_register(ty) && self.sometimes(Features::VOLATILE, 8) {
             access.volatile = true;
         } else if start >= OUTPUT_SIZE || self.choices.chance(1, 8) {
             let old = self.code.load(access, Type::Int(ty.width()), address);

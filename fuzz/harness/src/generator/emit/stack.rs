@@ -2,6 +2,7 @@
 
 use super::Writer;
 use super::addresses::{MERGED_ALIGN, MERGED_SIZE};
+use super::memory::storable;
 use super::scope::Place;
 use crate::generator::Features;
 use phizz_ir::{Access, Align, Base, Constant, Op, Opcode, Operand, SlotInfo, SlotKind, Type};
@@ -35,7 +36,7 @@ impl Writer<'_, '_> {
             self.code.inst(Opcode::LifetimeEnd, &[], &[slot.pointer]);
         } else {
             self.round_trip(slot.pointer, ty);
-            if self.storable(ty) == ty {
+            if storable(ty) == ty {
                 self.state.scope.places.push(slot);
             }
         }

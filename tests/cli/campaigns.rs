@@ -32,7 +32,7 @@ fn the_closing_table_names_what_was_not_reached() {
 fn bad_usage_is_explained() {
     let mistakes = [
         ("fuzz --passes tail-dupe", "there is no pass `tail-dupe`"),
-        ("fuzz --passes phi-elim,strong-phi-elim", "`strong-phi-elim`"),
+        ("fuzz --passes split-edges,", "there is no pass ``"),
         ("fuzz --option analyses=some", "`some` is not a value of `analyses`"),
         ("fuzz --option colour=red", "there is no option `colour`"),
         ("fuzz --fault none-such", "`none-such`"),

@@ -9,6 +9,8 @@ use phizz_ir::{Block, Builder, Function, Inst, Op, Opcode, Operand, Position, Se
 /// A change to one block.
 #[derive(Clone, Copy)]
 pub(super) enum Change {
+    /// It goes, since no other block leads to it.
+    Delete,
     /// It returns constants instead of going on.
     Return,
     /// It always goes to this successor.
@@ -35,7 +37,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
     let of_block = |block| {
         let by_successor =
             function.successors(block).iter().flat_map(|&to| [Bypass(to), GoTo(to), Cut(to)]);
-        let changes = [Return].into_iter().chain(by_successor).chain([
+        let changes = [Delete, Return].into_iter().chain(by_successor).chain([
             Absorb,
             PlainBranch,
             FallThrough,
@@ -66,6 +68,11 @@ pub(super) fn cut_untaken_edges(
 impl Change {
     pub(super) fn apply(self, function: &mut Function, block: Block) -> Option<()> {
         match self {
+            Self::Delete => {
+                let is_orphan = block != function.entry()
+                    && function.predecessors(block).iter().all(|&from| from == block);
+                is_orphan.then(|| function.remove_block(block))?;
+            }
             Self::Return => {
                 remove_terminators(function, block);
                 values::return_constants(function, Position::End(block));

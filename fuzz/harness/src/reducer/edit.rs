@@ -11,6 +11,7 @@ pub(super) enum Edit {
     DropPass(usize),
     DropOption(usize),
     DropAttributes,
+    DropPersonality,
     /// Takes out the edges of these blocks that the input does not take.
     CutUntakenEdges(Vec<Block>),
     /// Deletes instructions, and puts constants in place of their results.
@@ -24,7 +25,7 @@ pub(super) enum Edit {
 pub(super) fn of_plan(case: &Case) -> Vec<Edit> {
     let passes = (0..case.plan.passes.len()).rev().map(Edit::DropPass);
     let options = (0..case.plan.options.len()).rev().map(Edit::DropOption);
-    passes.chain(options).chain([Edit::DropAttributes]).collect()
+    passes.chain(options).chain([Edit::DropAttributes, Edit::DropPersonality]).collect()
 }
 
 impl Edit {
@@ -35,6 +36,7 @@ impl Edit {
             Self::DropPass(index) => _ = case.plan.passes.remove(*index),
             Self::DropOption(index) => _ = case.plan.options.remove(*index),
             Self::DropAttributes => function.attributes = Default::default(),
+            Self::DropPersonality => _ = function.personality.take()?,
             Self::Input(change) => change.apply(case.inputs.first_mut()?)?,
             Self::CutUntakenEdges(blocks) => control::cut_untaken_edges(function, blocks, profile)?,
             Self::Remove(insts) => values::remove(function, insts)?,

@@ -236,6 +236,7 @@ fn weight(case: &Case) -> Weight {
             + function.operands(inst).iter().map(operand).sum::<usize>()
     };
     let marks = function.attributes.iter().count()
+        + usize::from(function.personality.is_some())
         + function.blocks().filter(|&block| function.is_address_taken(block)).count();
     Weight {
         passes: case.plan.passes.len(),

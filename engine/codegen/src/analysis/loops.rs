@@ -34,34 +34,36 @@ pub struct Loops {
     blocks: Table<Block, Membership>,
     /// The blocks of the component in hand.
     component: Vec<Block>,
-    /// For each block, the block whose search last met it.
+    /// For each block, the first block of the last search that found a path from it.
+    leads_to: Table<Block, Option<Block>>,
+    /// For each block, the first block of the last component that it was in.
     met_by: Table<Block, Option<Block>>,
 }
 
 impl Loops {
-    /// This is Kosaraju's algorithm, once for each level of nesting. Every component is a subtree
-    /// of the depth-first search, so one reverse post-order serves all levels: the first block of a
-    /// component that the order meets can walk backwards over exactly that component.
+    /// One reverse post-order serves all levels of nesting: the first block of a component that the
+    /// order meets is a header of it, and is met before any block of the loops inside.
     pub(super) fn compute(&mut self, function: &Function, order: &Order) {
         self.loops.clear();
         self.blocks.reset(function.block_bound(), Membership::default());
+        self.leads_to.reset(function.block_bound(), None);
         self.met_by.reset(function.block_bound(), None);
         for &first in order.blocks() {
             let is_later = |&from: &Block| order.number(from) >= order.number(first);
             if !self.blocks[first].is_header && function.predecessors(first).iter().any(is_later) {
-                self.gather_component(function, order, first);
+                self.mark_paths_to(function, order, first);
+                self.gather_component(function, first);
                 self.add_loop(function, order);
             }
         }
     }
 
-    /// Finds the blocks that reach `first` within its loop, without passing a header or a block
+    /// Marks the blocks that reach `first` within its loop, without passing a header or a block
     /// that is earlier in the order.
-    fn gather_component(&mut self, function: &Function, order: &Order, first: Block) {
+    fn mark_paths_to(&mut self, function: &Function, order: &Order, first: Block) {
         let outer = self.blocks[first].innermost;
         self.component.clear();
         self.component.push(first);
-        self.met_by[first] = Some(first);
         let mut next = 0;
         while let Some(&block) = self.component.get(next) {
             next += 1;
@@ -70,9 +72,26 @@ impl Loops {
                 let is_inside = innermost == outer && !is_header;
                 if is_inside
                     && order.number(from) > order.number(first)
-                    && self.met_by[from].replace(first) != Some(first)
+                    && self.leads_to[from].replace(first) != Some(first)
                 {
                     self.component.push(from);
+                }
+            }
+        }
+    }
+
+    /// Gathers the marked blocks that `first` reaches. That need not be all: in an irreducible
+    /// loop, the order may have come to a block through another header.
+    fn gather_component(&mut self, function: &Function, first: Block) {
+        self.component.truncate(1);
+        self.met_by[first] = Some(first);
+        let mut next = 0;
+        while let Some(&block) = self.component.get(next) {
+            next += 1;
+            for &to in function.successors(block) {
+                if self.leads_to[to] == Some(first) && self.met_by[to].replace(first) != Some(first)
+                {
+                    self.component.push(to);
                 }
             }
         }

@@ -72,7 +72,10 @@ impl Classes {
         for index in 0..env.analyses.dominators.preorder().len() {
             let block = env.analyses.dominators.preorder()[index];
             for inst in function.insts(block) {
-                for &def in function.defs(inst) {
+                // The walk must meet defs in the order of their points.
+                let is_early = |def: &&Operand| def.flags.contains(OperandFlags::EARLY_CLOBBER);
+                let defs = function.defs(inst).iter();
+                for &def in defs.clone().filter(is_early).chain(defs.filter(|def| !is_early(def))) {
                     self.visit_def(function, env, edges, inst, def);
                 }
             }

@@ -122,7 +122,10 @@ impl StrongPhiElim {
         if classes::is_dead(function, phi) {
             return env.count(Count::DeadPhi);
         }
-        if function.phi_entries(phi).all(|(value, _)| self.edges.is_undefined(function, value)) {
+        let adds_nothing = |value: Operand| {
+            value.vreg() == Some(result) || self.edges.is_undefined(function, value)
+        };
+        if function.phi_entries(phi).all(|(value, _)| adds_nothing(value)) {
             env.count(Count::AllUndefined);
             return self.copies.push(head);
         }

@@ -20,6 +20,14 @@ pub(crate) struct Workbench {
     interpreter: Interpreter,
 }
 
+impl Workbench {
+    /// Lets the next generated case use the memory of this one.
+    pub(super) fn recycle(&mut self, case: Case) {
+        let module = Module { functions: vec![case.function], ..Module::default() };
+        self.generator.recycle(generator::Generated { module, inputs: case.inputs });
+    }
+}
+
 /// One function to check.
 pub(super) struct Assignment {
     pub(super) case: Case,

@@ -208,6 +208,8 @@ fn run_batch(
         }
         if let Some(failure) = failure {
             batch.add(Failed { number, case, checks, failure, count: 1, spins: false });
+        } else {
+            bench.recycle(case);
         }
     }
     checker

@@ -3,7 +3,7 @@
 use super::Writer;
 use crate::generator::Features;
 use crate::generator::skeleton::{Form, Node};
-use phizz_ir::{Block, EntityRef, IntCond, Op, Opcode, Operand, Sense};
+use phizz_ir::{Base, Block, Constant, EntityRef, IntCond, Op, Opcode, Operand, Sense, Type};
 use smallvec::{SmallVec, smallvec};
 
 type Inputs = SmallVec<[Operand; 16]>;
@@ -12,7 +12,7 @@ impl Writer<'_, '_> {
     pub(super) fn write_branches(&mut self) {
         let data = &self.skeleton[self.node];
         let selector = match (data.form, self.state.nodes[self.node.index()].selector) {
-            (Form::Jump, _) => return self.go_to(self.target(0)),
+            (Form::Jump, _) => return self.write_jump(),
             (Form::DataBranch, _) => self.condition(),
             (_, selector) => selector.expect("the code has been read"),
         };
@@ -42,6 +42,19 @@ impl Writer<'_, '_> {
         if !self.can_fall_into(target) || self.choices.chance(1, 16) {
             self.code.jump(target);
         }
+    }
+
+    /// A block may have its address taken though no indirect jump leads to it.
+    fn write_jump(&mut self) {
+        let target = self.target(0);
+        if self.sometimes(Features::INDIRECT_JUMPS, 1) {
+            let function = &mut self.code.function;
+            function.set_address_taken(target, true);
+            let address =
+                function.constant(Constant::Address(Base::Block(function.symbol, target), 0));
+            self.code.value(Opcode::Copy, Type::Ptr, &[address]);
+        }
+        self.go_to(target);
     }
 
     fn write_two_way(&mut self, opcode: fn(Sense) -> Opcode, tested: Operand) {

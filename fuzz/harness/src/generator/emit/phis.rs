@@ -291,6 +291,12 @@ impl Writer<'_, '_> {
     /// `previous` is what the PHI before this one took.
     fn draw_entry(&mut self, phi: Phi, previous: Option<(Type, Operand)>) -> Operand {
         let (ty, block) = (phi.ty, self.layout.block(self.node));
+        // What a landing pad defines differs between runtimes, so only a dead PHI may take it.
+        if let Some([_, selector]) = self.inherited.exception
+            && (phi.purpose, ty) == (Purpose::Dead, Type::I32)
+        {
+            return selector;
+        }
         if let Some(twin) = phi.twin
             && let &[.., value, from] = self.code.function.inputs(twin)
             && from.block() == Some(block)

@@ -5,4 +5,5 @@
 
 mod analysis;
 pub mod interpreter;
+pub mod prover;
 pub mod verifier;

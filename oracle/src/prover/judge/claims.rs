@@ -1,0 +1,91 @@
+//! Showing that the target has no undefined behaviour where the source has none.
+
+use super::{Given, Judge};
+use crate::prover::claim::Claim;
+use crate::prover::terms::{Range, Term};
+use phizz_ir::Align;
+
+impl Judge {
+    /// Whether `claim` holds wherever `given` does. The accesses that still count start at
+    /// `first_access`.
+    pub fn follows(&mut self, claim: Claim, given: Given<'_>, first_access: usize) -> bool {
+        self.follows_plainly(claim, given, first_access)
+    }
+
+    /// Like [`Judge::follows`], going by the shapes of the terms alone.
+    pub fn follows_plainly(&mut self, claim: Claim, given: Given<'_>, first_access: usize) -> bool {
+        let given = match claim {
+            Claim::Access { .. } | Claim::Span { .. } => &given[first_access.min(given.len())..],
+            _ => given,
+        };
+        self.always_holds(claim)
+            || given.iter().rev().any(|&(known, _)| self.implies(known, claim))
+            || matches!(claim, Claim::Access { range, align, writes }
+                if self.is_covered_in_parts(range, align, writes, given))
+    }
+
+    fn always_holds(&self, claim: Claim) -> bool {
+        let terms = &self.terms;
+        match claim {
+            Claim::Zero(bit) => terms.known(bit) == Some(0),
+            Claim::Defined(term) => terms.is_defined(term),
+            Claim::Divides { signed, divisor, .. } => terms.known(divisor).is_some_and(|number| {
+                number != 0 && !(signed && number == terms.width(divisor).mask())
+            }),
+            Claim::Access { range, align, writes } => {
+                terms.is_in_bounds(range)
+                    && terms.extent(range.base).is_some_and(|extent| {
+                        (extent.writable || !writes)
+                            && (extent.align | range.offset).is_multiple_of(align.bytes())
+                    })
+            }
+            Claim::Span { length, .. } => terms.known(length) == Some(0),
+        }
+    }
+
+    fn implies(&mut self, known: Claim, wanted: Claim) -> bool {
+        use Claim::*;
+        match (known, wanted) {
+            (Zero(a), Zero(b)) | (Zero(a) | Defined(a), Defined(b)) => self.refines(a, b),
+            (
+                Divides { signed, dividend, divisor },
+                Divides { signed: s, dividend: a, divisor: b },
+            ) => self.refines(divisor, b) && (!s || signed && self.refines(dividend, a)),
+            (
+                Access { range, align, writes },
+                Access { range: inner, align: needed, writes: w },
+            ) => {
+                (writes || !w)
+                    && range.find(Range { base: range.base, ..inner }).is_some_and(|start| {
+                        align.at_offset(start.into()) >= needed
+                            && self.refines(range.base, inner.base)
+                    })
+            }
+            (Span { address, length, writes }, Span { address: a, length: l, writes: w }) => {
+                (writes || !w) && self.refines(address, a) && self.refines(length, l)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the source touches each byte of `range`, and shows it to be aligned.
+    fn is_covered_in_parts(
+        &mut self,
+        range: Range,
+        align: Align,
+        writes: bool,
+        given: Given<'_>,
+    ) -> bool {
+        (0..range.bytes).all(|index| {
+            let align = if index == 0 { align } else { Align::BYTE };
+            let byte = Claim::Access { range: range.byte(index), align, writes };
+            given.iter().rev().any(|&(known, _)| self.implies(known, byte))
+        })
+    }
+
+    /// Whether `bit` is plainly not 0 wherever `given` holds.
+    pub fn rules_out_zero(&mut self, bit: Term, given: Given<'_>) -> bool {
+        let opposite = self.terms.not(bit);
+        self.follows(Claim::Zero(opposite), given, 0)
+    }
+}

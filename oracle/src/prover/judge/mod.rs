@@ -1,0 +1,97 @@
+//! Decides whether one term refines another, and whether one claim follows from others.
+//!
+//! Every answer of `false` only means "not shown".
+
+mod claims;
+mod worlds;
+
+use super::claim::Claim;
+use super::terms::{Kind, Poison, Term, Terms};
+use rustc_hash::FxHashMap;
+
+/// How deep two terms are compared.
+const DEPTH: u32 = 96;
+
+/// What the source has established on a path, each with the number of traps before it.
+pub(super) type Given<'a> = &'a [(Claim, usize)];
+
+#[derive(Default)]
+pub(super) struct Judge {
+    pub terms: Terms,
+    answers: FxHashMap<(Term, Term), bool>,
+    depth: u32,
+}
+
+impl Judge {
+    pub fn clear(&mut self) {
+        self.terms.clear();
+        if !self.answers.is_empty() {
+            self.answers = FxHashMap::default();
+        }
+    }
+
+    /// Whether `source` could have been `target`, wherever `given` holds.
+    pub fn refines_given(&mut self, source: Term, target: Term, _given: Given<'_>) -> bool {
+        self.refines(source, target)
+    }
+
+    /// Whether `source` could have been `target`, going by their shapes alone.
+    #[inline]
+    pub fn refines(&mut self, source: Term, target: Term) -> bool {
+        source == target || self.refines_unequal(source, target)
+    }
+
+    fn refines_unequal(&mut self, source: Term, target: Term) -> bool {
+        let (a, b) = (self.terms[source], self.terms[target]);
+        let is_value = !b.kind.is_world() && b.kind != Kind::List;
+        match a.kind {
+            _ if a.width != b.width || a.kind.is_world() != b.kind.is_world() => return false,
+            Kind::Poison => return is_value,
+            Kind::Undefined => return is_value && self.terms.facts(target).poison == Poison::Never,
+            _ => {}
+        }
+        let splits = a.kind == Kind::Concat || b.kind == Kind::Concat;
+        let alike = a.kind == b.kind && !a.inputs().is_empty();
+        if !(alike || splits || a.kind.is_world() || a.kind == Kind::Whole) || self.depth == DEPTH {
+            return false;
+        } else if let Some(&answer) = self.answers.get(&(source, target)) {
+            return answer;
+        }
+        self.depth += 1;
+        let answer = match a.kind {
+            _ if splits => self.refines_in_parts(source, target),
+            // Filling in undefined bits does not keep the order between two values.
+            Kind::Frozen => false,
+            _ if alike && self.refines_by_inputs(source, target) => true,
+            Kind::Whole => self.refines(a.inputs[0], target) && self.is_whole(target),
+            _ => a.kind.is_world() && self.refines_by_bytes(source, target),
+        };
+        self.depth -= 1;
+        self.answers.insert((source, target), answer);
+        answer
+    }
+
+    fn is_whole(&self, term: Term) -> bool {
+        self.terms.facts(term).poison != Poison::Partly
+    }
+
+    fn refines_in_parts(&mut self, source: Term, target: Term) -> bool {
+        let split = if self.terms[source].kind == Kind::Concat { source } else { target };
+        let width = self.terms.width(self.terms[split].inputs[0]);
+        let [low, high] = [
+            [source, target].map(|term| self.terms.low(term, width)),
+            [source, target].map(|term| self.terms.high(term, width.bits())),
+        ];
+        self.refines(low[0], low[1]) && self.refines(high[0], high[1])
+    }
+
+    /// Every operation gives a more defined result for more defined inputs.
+    fn refines_by_inputs(&mut self, source: Term, target: Term) -> bool {
+        let (a, b) = (self.terms[source], self.terms[target]);
+        a.inputs().len() == b.inputs().len()
+            && (a.inputs().iter().zip(b.inputs()).rev().all(|(&a, &b)| self.refines(a, b))
+                || a.kind.commutes()
+                    && self.refines(a.inputs[0], b.inputs[1])
+                    && self.refines(a.inputs[1], b.inputs[0]))
+    }
+}

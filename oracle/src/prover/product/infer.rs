@@ -1,0 +1,272 @@
+//! Guessing the strongest invariant that every way into a cut satisfies.
+//!
+//! A place whose term is the same on every way keeps it. The others are cut into lanes, and lanes
+//! that agree on every way share a variable.
+
+use super::invariant::{Binding, Invariant};
+use crate::prover::judge::Judge;
+use crate::prover::terms::{Facts, Kind, Term, Terms};
+use fixedbitset::FixedBitSet;
+use phizz_ir::Width;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// The term that some bits have on each way into the cut.
+type Row = SmallVec<[Term; 4]>;
+
+/// How many pairs of lanes that are not plainly equal are compared at one cut.
+const COMPARISONS: usize = 20_000;
+
+/// The ways into a cut.
+pub(super) struct Arrivals<'a> {
+    /// The terms on each way. Those that close a loop come last.
+    pub ways: &'a [&'a [Term]],
+    /// How many do not close a loop. The rest may have been walked from an older invariant.
+    pub forward: usize,
+    /// The places that a loop is known to change.
+    pub varying: &'a FixedBitSet,
+    pub sources: usize,
+    /// Whether to work out which bits are defined, and which are zero.
+    pub tracks_bits: bool,
+}
+
+/// Some bits of a place.
+struct Lane {
+    binding: Binding,
+    row: Row,
+    term: Term,
+    /// Its variable's index, if its term is cut from one.
+    class: Option<usize>,
+}
+
+/// Which functions have a lane that is cut from a variable.
+#[derive(Clone, Copy, Default)]
+struct Class {
+    in_source: bool,
+    in_target: bool,
+}
+
+struct Inference<'a> {
+    judge: &'a mut Judge,
+    arrivals: &'a Arrivals<'a>,
+    lanes: Vec<Lane>,
+    classes: Vec<Class>,
+    comparisons: usize,
+}
+
+/// Replaces `invariant` by one for `arrivals`.
+pub(super) fn infer(judge: &mut Judge, arrivals: &Arrivals<'_>, invariant: &mut Invariant) {
+    let first = arrivals.ways[0];
+    invariant.terms.clear();
+    invariant.terms.extend(first);
+    invariant.variables.clear();
+    invariant.sources = arrivals.sources;
+    let mut varying = arrivals.varying.clone();
+    for way in &arrivals.ways[1..arrivals.forward] {
+        varying.extend((0..first.len()).filter(|&index| way[index] != first[index]));
+    }
+    let (lanes, classes) = (Vec::new(), Vec::new());
+    let mut inference = Inference { judge, arrivals, lanes, classes, comparisons: COMPARISONS };
+    let world = first.len() - 1;
+    varying.ones().filter(|&index| index != world).for_each(|index| inference.add_lanes(index));
+    if varying.contains(world) {
+        let terms = &mut inference.judge.terms;
+        let facts = arrivals.ways.iter().map(|way| *terms.facts(way[world])).reduce(Facts::join);
+        invariant.terms[world] = terms.fresh(Kind::World, Width::BIT, facts.unwrap_or_default());
+        invariant.variables.push((invariant.terms[world], Binding { index: world, offset: 0 }));
+    }
+    inference.share_variables(invariant);
+    let changing = inference.lanes.len();
+    if inference.classes.iter().any(|class| !(class.in_source && class.in_target)) {
+        for index in varying.zeroes().filter(|&index| index != world) {
+            let row = Row::from_elem(first[index], arrivals.ways.len());
+            let binding = Binding { index, offset: 0 };
+            inference.lanes.push(Lane { binding, row, term: first[index], class: None });
+        }
+        inference.relate_the_rest();
+    }
+    for lane in &inference.lanes[..changing] {
+        let term = &mut invariant.terms[lane.binding.index];
+        *term = if lane.binding.offset == 0 {
+            lane.term
+        } else {
+            inference.judge.terms.concat(*term, lane.term)
+        };
+    }
+}
+
+impl Inference<'_> {
+    /// Cuts a place where every way has a seam, and where undefined bits start on any.
+    fn add_lanes(&mut self, index: usize) {
+        let terms = &mut self.judge.terms;
+        let whole: Row = self.arrivals.ways.iter().map(|way| way[index]).collect();
+        let (mut everywhere, mut somewhere, mut undefined) = (u128::MAX, 0, 0);
+        for &term in whole.iter().filter(|&&term| !is_uniform(terms, term)) {
+            let mut seams = 0;
+            for (offset, piece) in terms.pieces(term) {
+                let mask = terms.width(piece).mask();
+                seams |=
+                    if is_uniform(terms, piece) { mask.unbounded_shl(1) | 1 } else { 1 } << offset;
+                somewhere |= 1 << offset;
+                undefined |= u128::from(terms[piece].kind == Kind::Undefined) << offset;
+            }
+            everywhere &= seams;
+        }
+        let seams: u128 = (everywhere & somewhere | undefined) >> 1;
+        let (width, mut offset) = (terms.width(whole[0]).bits(), 0);
+        while offset < width {
+            let lane = Width::of(((seams >> offset).trailing_zeros() + 1).min(width - offset));
+            let row: Row = whole.iter().map(|&term| terms.extract(term, offset, lane)).collect();
+            self.lanes.push(Lane {
+                binding: Binding { index, offset },
+                term: row[0],
+                row,
+                class: None,
+            });
+            offset += lane.bits();
+        }
+    }
+
+    /// Gives equal lanes one variable, and a lane that is a part of a wider one that part.
+    fn share_variables(&mut self, invariant: &mut Invariant) {
+        let terms = &mut self.judge.terms;
+        let changes =
+            |at: &usize| self.lanes[*at].row.iter().any(|&term| term != self.lanes[*at].term);
+        let mut order: Vec<usize> = (0..self.lanes.len()).filter(changes).collect();
+        order.sort_by_key(|&at| std::cmp::Reverse(terms.width(self.lanes[at].term)));
+        let mut widths: SmallVec<[Width; 8]> =
+            order.iter().map(|&at| terms.width(self.lanes[at].term)).collect();
+        widths.dedup();
+        let mut known = FxHashMap::<Row, (usize, Term, u32)>::default();
+        for at in order {
+            let lane = &mut self.lanes[at];
+            let width = terms.width(lane.term);
+            let (class, variable, offset) = known.get(&lane.row).copied().unwrap_or_else(|| {
+                let variable =
+                    terms.fresh(Kind::Variable, width, facts_of(terms, &lane.row, self.arrivals));
+                let class = self.classes.len();
+                self.classes.push(Class::default());
+                invariant.variables.push((variable, lane.binding));
+                let low = widths.iter().filter(|&&part| part <= width).map(|&part| (0, part));
+                let high = Width::new(width.bits().saturating_sub(64)).map(|part| (64, part));
+                for (offset, part) in low.chain(high) {
+                    let row =
+                        lane.row.iter().map(|&term| terms.extract(term, offset, part)).collect();
+                    known.entry(row).or_insert((class, variable, offset));
+                }
+                (class, variable, 0)
+            });
+            (lane.term, lane.class) = (terms.extract(variable, offset, width), Some(class));
+            self.classes[class].in_source |= lane.binding.index < self.arrivals.sources;
+            self.classes[class].in_target |= lane.binding.index >= self.arrivals.sources;
+        }
+    }
+
+    /// Relates lanes that refine each other without being equal, as a PHI with an undefined input
+    /// is refined by whatever its register happened to hold.
+    fn relate_the_rest(&mut self) {
+        let in_source = |&at: &usize| self.lanes[at].binding.index < self.arrivals.sources;
+        let (sources, targets): (Vec<usize>, Vec<usize>) =
+            (0..self.lanes.len()).partition(in_source);
+        let mut undecided = Vec::new();
+        for &source in &sources {
+            if self.lanes[source].class.is_none_or(|class| self.classes[class].in_target) {
+                continue;
+            }
+            let found: Vec<usize> =
+                targets.iter().copied().filter(|&it| self.is_refined(source, it)).collect();
+            match found[..] {
+                [] => self.choose_for_undefined(source),
+                [first, ..]
+                    if found.iter().all(|&it| self.lanes[it].term == self.lanes[first].term) =>
+                {
+                    self.follow_target(source, first);
+                }
+                _ => undecided.push((source, found)),
+            }
+        }
+        let mut followed = vec![false; self.lanes.len()];
+        let mut rewritten = followed.clone();
+        for &target in &targets {
+            if self.lanes[target].class.is_none_or(|class| self.classes[class].in_source) {
+                continue;
+            }
+            let mut candidates = undecided.iter().map(|it| it.0).chain(sources.iter().copied());
+            let says_something = |this: &Self, source: usize| {
+                this.judge.terms[this.lanes[source].term].kind != Kind::Undefined
+            };
+            if let Some(source) =
+                candidates.find(|&it| says_something(self, it) && self.is_refined(it, target))
+            {
+                let (terms, low) = (&mut self.judge.terms, self.lanes[source].term);
+                let part = phizz_ir::Part { offset: 0, width: terms.width(low) };
+                self.lanes[target].term = terms.insert(self.lanes[target].term, part, low);
+                (followed[source], rewritten[target]) = (true, true);
+            }
+        }
+        for (source, found) in undecided {
+            let term = self.lanes[source].term;
+            let is_followed =
+                sources.iter().any(|&other| followed[other] && self.lanes[other].term == term);
+            if let Some(target) =
+                found.into_iter().find(|&target| !is_followed && !rewritten[target])
+            {
+                self.follow_target(source, target);
+            }
+        }
+    }
+
+    /// Whether the low bits of `target` refine `source` on every way.
+    fn is_refined(&mut self, source: usize, target: usize) -> bool {
+        let (ours, theirs) = (&self.lanes[source].row, &self.lanes[target].row);
+        let width = self.judge.terms.width(ours[0]);
+        self.comparisons = self.comparisons.saturating_sub(1);
+        self.comparisons > 0
+            && width <= self.judge.terms.width(theirs[0])
+            && ours.iter().zip(theirs).all(|(&ours, &theirs)| {
+                let low = self.judge.terms.low(theirs, width);
+                self.judge.refines_given(ours, low, &[])
+            })
+    }
+
+    /// The source is free to hold what the target does.
+    fn follow_target(&mut self, source: usize, target: usize) {
+        let width = self.judge.terms.width(self.lanes[source].term);
+        self.lanes[source].term = self.judge.terms.low(self.lanes[target].term, width);
+        self.lanes[source].row =
+            self.lanes[target].row.iter().map(|&it| self.judge.terms.low(it, width)).collect();
+        self.lanes[target].class.inspect(|&class| self.classes[class].in_source = true);
+    }
+
+    /// A lane that is one term wherever it is defined may as well be that term.
+    fn choose_for_undefined(&mut self, source: usize) {
+        let lane = &mut self.lanes[source];
+        let is_defined =
+            |term: &&Term| !matches!(self.judge.terms[**term].kind, Kind::Undefined | Kind::Poison);
+        let mut defined = lane.row.iter().filter(is_defined);
+        if let Some(&only) = defined.next()
+            && self.judge.terms[only].inputs().is_empty()
+            && self.judge.terms[only].kind != Kind::Variable
+            && defined.all(|&term| term == only)
+        {
+            lane.term = only;
+            lane.row.fill(only);
+        }
+    }
+}
+
+/// Whether `term` can be cut anywhere at no cost.
+fn is_uniform(terms: &Terms, term: Term) -> bool {
+    matches!(terms[term].kind, Kind::Constant(..) | Kind::Undefined | Kind::Poison)
+}
+
+/// Round a loop, facts about single bits would be lost one at a time, so they are not kept.
+fn facts_of(terms: &Terms, row: &Row, arrivals: &Arrivals<'_>) -> Facts {
+    let facts = row.iter().map(|&term| *terms.facts(term)).reduce(Facts::join).unwrap_or_default();
+    let unknown = Facts { poison: facts.poison, ..Facts::any(terms.width(row[0])) };
+    match (arrivals.tracks_bits, arrivals.forward < row.len()) {
+        (true, false) => facts,
+        (true, true) if facts.undefined == 0 => Facts::default(),
+        _ => unknown,
+    }
+}

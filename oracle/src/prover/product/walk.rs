@@ -1,0 +1,377 @@
+//! Walking both functions together, along every path from one cut to the next ones.
+
+use super::ranges::Pivot;
+use super::{Cuts, Gap, SIDES, SOURCE, Side, Strategy, TARGET};
+use crate::interpreter::Image;
+use crate::prover::Obstacle;
+use crate::prover::claim::Claim;
+use crate::prover::code::{Executor, Exit, Rules, Stop};
+use crate::prover::judge::Judge;
+use crate::prover::terms::Term;
+use phizz_ir::{Block, EntityRef, Function, Inst, Opcode};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// How many moves one function may make on a path while the other waits.
+const MOVES_ALONE: u32 = 256;
+
+/// Why a function is waiting, if it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Running,
+    /// It has entered a block where the other function may be met.
+    Joined,
+    Stopped(Stop),
+}
+
+/// How far one function has come.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    /// The next instruction to run.
+    pub at: Inst,
+    pub state: State,
+    /// Whether it has run anything since the last cut.
+    pub moved: bool,
+    /// Whether it has entered a block with several predecessors since the last cut.
+    pub merged: bool,
+}
+
+/// One path through both functions.
+#[derive(Clone)]
+pub(super) struct Path {
+    pub cursors: [Cursor; 2],
+    /// The first of the source's claims since the last event, which may have freed memory.
+    pub first_access: usize,
+    /// How many of the target's claims have been shown, and how many traps have been matched.
+    pub claims_shown: usize,
+    pub traps_matched: usize,
+    pub moves_alone: u32,
+    pub forks_alone: u32,
+    pub pivot: Option<Rc<Pivot>>,
+}
+
+/// A moment in one function's run.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub registers: usize,
+    pub world: Term,
+    pub claims: usize,
+    pub traps: usize,
+    pub frozen: usize,
+}
+
+/// A path that is still to be walked, and how it leaves the point where it forked.
+pub(super) struct Fork {
+    path: Path,
+    marks: [Mark; 2],
+    exits: [Option<Exit>; 2],
+    /// A bit that is 0 on it.
+    zero: Option<Term>,
+}
+
+/// What became of a path.
+pub(super) enum Progress {
+    GoesOn,
+    /// It is finished, or has been replaced by forks.
+    Done,
+    /// It has come to a cut.
+    Arrived,
+}
+
+/// The buffers that walks share.
+#[derive(Default)]
+pub(super) struct Scratch {
+    forks: Vec<Fork>,
+    fillers: FxHashMap<(Term, usize), Term>,
+    /// The number of the latest run of one function.
+    run: u32,
+}
+
+pub(super) struct Walk<'a> {
+    pub functions: [&'a Function; 2],
+    pub image: &'a Image<'a>,
+    pub rules: Rules,
+    pub strategy: Strategy,
+    pub sides: &'a mut [Side; 2],
+    pub judge: &'a mut Judge,
+    pub scratch: &'a mut Scratch,
+    /// How much more may be done before the proof gives up.
+    pub fuel: usize,
+}
+
+impl Walk<'_> {
+    pub fn executor(&mut self, side: usize) -> Executor<'_> {
+        let Side { code, registers, log, .. } = &mut self.sides[side];
+        Executor {
+            function: self.functions[side],
+            image: self.image,
+            code,
+            rules: self.rules,
+            terms: &mut self.judge.terms,
+            registers,
+            log,
+            fillers: &mut self.scratch.fillers,
+        }
+    }
+
+    pub fn burn(&mut self, fuel: usize) -> Result<(), Obstacle> {
+        self.fuel = self.fuel.saturating_sub(fuel);
+        if self.fuel == 0 { Err(Obstacle::TooLong) } else { Ok(()) }
+    }
+
+    /// Empties every place and log, to start from `world`.
+    pub fn restart(&mut self, world: Term) {
+        let start = Mark { registers: 0, world, claims: 0, traps: 0, frozen: 0 };
+        SIDES.into_iter().for_each(|side| self.go_back(side, start));
+        self.scratch.fillers.clear();
+        self.scratch.forks.clear();
+    }
+
+    pub fn mark(&self, side: usize) -> Mark {
+        let Side { registers, log, .. } = &self.sides[side];
+        let (claims, traps, frozen) = (log.claims.len(), log.traps.len(), log.frozen.len());
+        Mark { registers: registers.mark(), world: log.world, claims, traps, frozen }
+    }
+
+    pub fn go_back(&mut self, side: usize, mark: Mark) {
+        let Side { registers, log, .. } = &mut self.sides[side];
+        registers.go_back(mark.registers);
+        log.world = mark.world;
+        log.claims.truncate(mark.claims);
+        log.traps.truncate(mark.traps);
+        log.frozen.truncate(mark.frozen);
+    }
+
+    /// Queues a path that leaves the present point by `exits`, and on which `zero` is 0.
+    pub fn fork(&mut self, path: Path, exits: [Option<Exit>; 2], zero: Option<Term>) {
+        let marks = SIDES.map(|side| self.mark(side));
+        self.scratch.forks.push(Fork { path, marks, exits, zero });
+    }
+
+    /// Walks every path from `at`, and reports each cut that one arrives at. A path that fails
+    /// does not stop the others: they may show that less holds at `at` than was thought.
+    pub fn explore(
+        &mut self,
+        at: [Inst; 2],
+        mut arrive: impl FnMut(&mut Self, [Inst; 2]) -> Result<(), Obstacle>,
+    ) -> Option<Gap> {
+        let cursors =
+            at.map(|at| Cursor { at, state: State::Running, moved: false, merged: false });
+        let start = Path {
+            cursors,
+            first_access: 0,
+            claims_shown: 0,
+            traps_matched: 0,
+            moves_alone: 0,
+            forks_alone: 0,
+            pivot: None,
+        };
+        self.fork(start, [None; 2], None);
+        let mut gap = None;
+        while let Some(mut fork) = self.scratch.forks.pop() {
+            let progress = self.follow(&mut fork);
+            let at = fork.path.cursors.map(|cursor| cursor.at);
+            let result = progress.and_then(|progress| match progress {
+                Progress::Arrived => arrive(self, at),
+                Progress::GoesOn | Progress::Done => Ok(()),
+            });
+            if let Err(obstacle) = result
+                && (is_interruption(obstacle) || !self.is_impossible())
+            {
+                gap = gap.or(Some(Gap { obstacle, at }));
+            }
+        }
+        gap
+    }
+
+    /// Whether the source cannot take the path in hand without undefined behaviour.
+    fn is_impossible(&mut self) -> bool {
+        let never = self.judge.terms.constant(phizz_ir::Width::BIT, 1);
+        let source = &self.sides[SOURCE].log;
+        source.traps.is_empty() && self.judge.follows(Claim::Zero(never), &source.claims, 0)
+    }
+
+    fn follow(&mut self, fork: &mut Fork) -> Result<Progress, Obstacle> {
+        SIDES.into_iter().for_each(|side| self.go_back(side, fork.marks[side]));
+        fork.zero.inspect(|&zero| self.sides[SOURCE].log.claim(Claim::Zero(zero)));
+        for side in SIDES {
+            if let Some(exit) = fork.exits[side] {
+                self.leave(side, &mut fork.path.cursors[side], exit)?;
+            }
+        }
+        loop {
+            for side in SIDES {
+                self.run(side, &mut fork.path.cursors[side])?;
+            }
+            match self.meet(&mut fork.path)? {
+                Progress::GoesOn if fork.path.moves_alone > MOVES_ALONE => {
+                    return Err(Obstacle::Branches);
+                }
+                Progress::GoesOn => {}
+                progress => return Ok(progress),
+            }
+        }
+    }
+
+    /// Runs one function until it has to wait for the other.
+    fn run(&mut self, side: usize, cursor: &mut Cursor) -> Result<(), Obstacle> {
+        self.scratch.run += 1;
+        while cursor.state == State::Running {
+            let (mut executor, mut steps) = (self.executor(side), 1);
+            let exit = loop {
+                if let Some(stop) = executor.stop(cursor.at) {
+                    cursor.state = State::Stopped(stop);
+                    return self.burn(steps);
+                }
+                let exit = executor.step(cursor.at)?;
+                (cursor.moved, steps) = (true, steps + 1);
+                match executor.function.next_inst(cursor.at) {
+                    Some(next) if exit == Exit::Onward => cursor.at = next,
+                    _ => break exit,
+                }
+            };
+            self.burn(steps)?;
+            self.leave(side, cursor, exit)?;
+            // A loop with no branch and no event in it needs a cut too.
+            let block = self.functions[side].block_of(cursor.at);
+            let visit = &mut self.sides[side].visits[block.index()];
+            if std::mem::replace(visit, self.scratch.run) == self.scratch.run {
+                cursor.state = State::Joined;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves on from the instruction at `cursor`, which has run.
+    pub fn leave(&mut self, side: usize, cursor: &mut Cursor, exit: Exit) -> Result<(), Obstacle> {
+        let function = self.functions[side];
+        (cursor.state, cursor.moved) = (State::Running, true);
+        let mut from = function.block_of(cursor.at);
+        let mut to = match (exit, function.next_inst(cursor.at)) {
+            (Exit::To(to), _) => Some(to),
+            (Exit::Onward, None) => function.next_block(from),
+            (Exit::Onward, Some(next)) => {
+                cursor.at = next;
+                return Ok(());
+            }
+        };
+        loop {
+            let block = to.ok_or(Obstacle::Lost)?;
+            self.burn(1)?;
+            cursor.merged |= function.predecessors(block).len() > 1;
+            if let Some(first) = self.executor(side).enter(from, block)? {
+                cursor.at = first;
+                if self.waits_in(side, block) {
+                    cursor.state = State::Joined;
+                }
+                return Ok(());
+            }
+            (from, to) = (block, function.next_block(block));
+        }
+    }
+
+    fn waits_in(&self, side: usize, block: Block) -> bool {
+        let is_join = |side: usize| self.functions[side].predecessors(block).len() > 1;
+        let has_code = |function: &Function| {
+            block.index() < function.block_bound()
+                && function.has_block(block)
+                && function
+                    .last_inst(block)
+                    .is_some_and(|last| function.opcode(last) != Opcode::Phi)
+        };
+        match self.strategy.cuts {
+            Cuts::Branches => false,
+            Cuts::Joins => is_join(side),
+            Cuts::SameBlocks => self.functions.into_iter().all(has_code) && is_join(SOURCE),
+        }
+    }
+
+    /// Takes the next step, now that both functions are waiting.
+    fn meet(&mut self, path: &mut Path) -> Result<Progress, Obstacle> {
+        use {State::*, Stop::*};
+        let [source, target] = path.cursors;
+        // Both have moved between any two cuts, so neither can go round for ever on its own.
+        let may_cut = source.moved && target.moved;
+        match (source.state, target.state) {
+            (Stopped(Unreachable), _) => {
+                if path.traps_matched < self.sides[SOURCE].log.traps.len() {
+                    self.settle(path)?;
+                }
+                Ok(Progress::Done)
+            }
+            (Joined, Joined) if may_cut => self.arrive(path),
+            (Stopped(a), Stopped(b)) if a == b && may_cut && (source.merged || target.merged) => {
+                self.arrive(path)
+            }
+            (Stopped(Event), Stopped(Event)) => self.event(path),
+            (Stopped(Branch), Stopped(Branch)) => self.both_branch(path),
+            (Stopped(Branch), _) => self.one_branches(SOURCE, path),
+            (_, Stopped(Branch)) => self.one_branches(TARGET, path),
+            (Joined, _) => Ok(path.resume(SOURCE)),
+            (_, Joined) => Ok(path.resume(TARGET)),
+            _ => Err(Obstacle::UndefinedBehaviour),
+        }
+    }
+
+    fn arrive(&mut self, path: &mut Path) -> Result<Progress, Obstacle> {
+        self.settle(path)?;
+        self.match_worlds()?;
+        Ok(Progress::Arrived)
+    }
+
+    /// Checks that the target's memory refines the source's, which may then stand for both.
+    pub fn match_worlds(&mut self) -> Result<Term, Obstacle> {
+        let [source, target] = &mut *self.sides;
+        if !self.judge.refines_given(source.log.world, target.log.world, &source.log.claims) {
+            return Err(Obstacle::Memory);
+        }
+        target.log.world = source.log.world;
+        Ok(source.log.world)
+    }
+
+    /// Checks that the target traps as the source does, and has no undefined behaviour of its own.
+    pub fn settle(&mut self, path: &mut Path) -> Result<(), Obstacle> {
+        let [source, target] = self.sides.each_ref().map(|side| &side.log);
+        // What the source does after a trap excuses nothing that the target does before it.
+        let before = |traps| &source.claims[..source.claims.partition_point(|it| it.1 <= traps)];
+        if source.traps.len() != target.traps.len() {
+            return Err(Obstacle::Traps);
+        }
+        for index in
+            std::mem::replace(&mut path.traps_matched, source.traps.len())..source.traps.len()
+        {
+            let (ours, theirs) = (source.traps[index], target.traps[index]);
+            if !self.judge.refines_given(ours.0, theirs.0, before(index))
+                || !self.judge.refines_given(ours.1, theirs.1, before(index))
+            {
+                return Err(Obstacle::Traps);
+            }
+        }
+        // The two mostly make the same claims in the same order.
+        let mut next = path.first_access;
+        for &(claim, traps) in &target.claims[path.claims_shown..] {
+            let given = before(traps);
+            match given.iter().skip(next).take(64).position(|&(known, _)| known == claim) {
+                Some(skipped) => next += skipped + 1,
+                None if self.judge.follows(claim, given, path.first_access) => {}
+                None => return Err(Obstacle::UndefinedBehaviour),
+            }
+        }
+        path.claims_shown = target.claims.len();
+        Ok(())
+    }
+}
+
+/// These can come up in the middle of one arm of a branch, whose claims do not hold on the path.
+fn is_interruption(obstacle: Obstacle) -> bool {
+    matches!(obstacle, Obstacle::TooLong | Obstacle::Lost | Obstacle::Slots)
+}
+
+impl Path {
+    /// Lets a function that waits in a block go on, since the other is not coming.
+    pub fn resume(&mut self, side: usize) -> Progress {
+        self.cursors[side].state = State::Running;
+        self.moves_alone += 1;
+        Progress::GoesOn
+    }
+}

@@ -1,0 +1,244 @@
+//! Terms: what both functions compute, shared so that equal values have equal handles.
+//!
+//! A term stands for a [`Datum`](crate::interpreter::Datum), undefined bits and poison included, or
+//! for the state of the world. Every rewrite here gives a term that is *equal* to the one asked
+//! for, in each bit and for each value of the variables.
+
+mod facts;
+mod memory;
+mod operations;
+mod slices;
+
+pub(super) use facts::{Facts, Poison};
+pub(super) use memory::Range;
+pub(super) use operations::types_of;
+
+use cranelift_entity::PrimaryMap;
+use phizz_ir::{Op, Slot, Symbol, Width};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Index;
+
+/// A handle for a [`Node`]. A term's inputs have lower handles than it has.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Term(u32);
+cranelift_entity::entity_impl!(Term, "t");
+
+impl Term {
+    /// Stands where there is no term.
+    pub const NONE: Self = Self(u32::MAX - 1);
+}
+
+/// The width of an address.
+pub(super) const ADDRESS: Width = Width::of(64);
+
+/// The name of an opaque instruction, interned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Name(u32);
+
+/// What a term is. Its inputs are given in brackets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    /// The low and the high word of a number.
+    Constant(u64, u64),
+    Undefined,
+    Poison,
+    /// Any value that its facts allow.
+    Variable,
+    /// The address of a symbol that is not an alias.
+    Symbol(Symbol),
+    /// The address of a stack slot that both functions have.
+    Slot(Slot),
+    /// The address of a slot that is followed as a register is. It is only ever accessed.
+    PrivateSlot(Slot),
+    /// (inputs...), none of which is poison in part.
+    Op(Op),
+    /// (whole): the bits from this offset up.
+    Extract(u8),
+    /// (low, high), where `low` is not itself a concatenation.
+    Concat,
+    /// (bits): poison if any bit is, and otherwise the same.
+    Whole,
+    /// (bits): the same, with poison weakened to undefined.
+    Thawed,
+    /// (bits, filler): the undefined bits are taken from the filler.
+    Frozen,
+    /// (earlier inputs, last input): the inputs of an opaque instruction.
+    List,
+    /// (inputs): one result of an opaque instruction.
+    Opaque(Name, u16),
+    /// (inputs): which of so many ways an opaque instruction goes.
+    Choice(Name, u32),
+    /// (world, address): whole bytes of memory.
+    Load,
+
+    /// Any world that its facts allow. A world is all memory but the private slots.
+    World,
+    /// (world, address, whole bytes).
+    Store,
+    /// (world, destination, (source, length)).
+    Copy,
+    /// (world, destination, (byte, length)).
+    Fill,
+}
+
+impl Kind {
+    pub fn is_world(self) -> bool {
+        matches!(self, Self::World | Self::Store | Self::Copy | Self::Fill)
+    }
+}
+
+/// One term. A world or a list has no width of its own, and is given one bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Node {
+    pub kind: Kind,
+    pub width: Width,
+    /// Padded with [`Term::NONE`].
+    pub inputs: [Term; 3],
+}
+
+impl Node {
+    pub fn inputs(&self) -> &[Term] {
+        let count = self.inputs.iter().take_while(|&&input| input != Term::NONE).count();
+        &self.inputs[..count]
+    }
+}
+
+/// All the terms of one proof.
+#[derive(Default)]
+pub(super) struct Terms {
+    nodes: PrimaryMap<Term, Node>,
+    facts: PrimaryMap<Term, Facts>,
+    handles: FxHashMap<Node, Term>,
+    names: FxHashMap<Box<str>, Name>,
+    /// The size of each symbol and slot that has been named.
+    extents: FxHashMap<Term, Extent>,
+}
+
+/// What is known of the object at an address.
+#[derive(Clone, Copy)]
+pub(super) struct Extent {
+    pub size: u64,
+    pub align: u64,
+    /// Whether it can be written at any time.
+    pub writable: bool,
+}
+
+impl Index<Term> for Terms {
+    type Output = Node;
+
+    #[inline]
+    fn index(&self, term: Term) -> &Node {
+        &self.nodes[term]
+    }
+}
+
+impl Terms {
+    pub fn clear(&mut self) {
+        // Clearing a table costs as much as it is large, so one huge proof must not tax the rest.
+        let used = self.handles.len();
+        self.handles.clear();
+        self.handles.shrink_to(4 * used.max(1024));
+        self.nodes.clear();
+        self.facts.clear();
+        self.names.clear();
+        self.extents.clear();
+    }
+
+    #[inline]
+    pub fn width(&self, term: Term) -> Width {
+        self.nodes[term].width
+    }
+
+    #[inline]
+    pub fn facts(&self, term: Term) -> &Facts {
+        &self.facts[term]
+    }
+
+    /// Whether no bit of `term` can be undefined.
+    #[inline]
+    pub fn is_defined(&self, term: Term) -> bool {
+        self.facts[term].undefined == 0
+    }
+
+    /// The term for exactly this node, with no rewriting.
+    pub fn make(&mut self, kind: Kind, width: Width, inputs: &[Term]) -> Term {
+        let inputs = [0, 1, 2].map(|index| inputs.get(index).copied().unwrap_or(Term::NONE));
+        let node = Node { kind, width, inputs };
+        let term = match self.handles.entry(node) {
+            Entry::Occupied(known) => return *known.get(),
+            Entry::Vacant(entry) => *entry.insert(self.nodes.push(node)),
+        };
+        let facts = self.deduce(&node);
+        self.facts.push(facts);
+        term
+    }
+
+    /// A variable or a world that differs from every term so far.
+    pub fn fresh(&mut self, kind: Kind, width: Width, facts: Facts) -> Term {
+        self.facts.push(facts);
+        self.nodes.push(Node { kind, width, inputs: [Term::NONE; 3] })
+    }
+
+    /// The low bits of `bits`.
+    pub fn constant(&mut self, width: Width, bits: u128) -> Term {
+        let bits = bits & width.mask();
+        self.make(Kind::Constant(bits as u64, (bits >> 64) as u64), width, &[])
+    }
+
+    pub fn undefined(&mut self, width: Width) -> Term {
+        self.make(Kind::Undefined, width, &[])
+    }
+
+    /// The number that `term` is.
+    #[inline]
+    pub fn known(&self, term: Term) -> Option<u128> {
+        let Kind::Constant(low, high) = self[term].kind else { return None };
+        Some(u128::from(high) << 64 | u128::from(low))
+    }
+
+    /// The inputs of `term`, if it applies `op`.
+    #[inline]
+    pub fn applied(&self, term: Term, op: Op) -> Option<[Term; 3]> {
+        (self[term].kind == Kind::Op(op)).then_some(self[term].inputs)
+    }
+
+    pub fn name(&mut self, name: &str) -> Name {
+        let next = Name(self.names.len() as u32);
+        self.names.get(name).copied().unwrap_or_else(|| {
+            self.names.insert(name.into(), next);
+            next
+        })
+    }
+
+    /// `list` with `item` added. [`Term::NONE`] is the empty list.
+    pub fn append(&mut self, list: Term, item: Term) -> Term {
+        if list == Term::NONE { item } else { self.make(Kind::List, Width::BIT, &[list, item]) }
+    }
+
+    /// The address of a symbol or a slot.
+    pub fn object(&mut self, kind: Kind, extent: Extent) -> Term {
+        let term = self.make(kind, ADDRESS, &[]);
+        self.facts[term].zeros = u128::from(extent.align - 1);
+        self.extents.insert(term, extent);
+        term
+    }
+
+    /// The object that starts at `base`, if it is a symbol or a slot.
+    pub fn extent(&self, base: Term) -> Option<Extent> {
+        let is_object = matches!(self[base].kind, Kind::Symbol(_) | Kind::Slot(_));
+        is_object.then(|| self.extents[&base])
+    }
+
+    /// The term that `node` would be with other inputs.
+    pub fn rebuild(&mut self, node: Node, inputs: [Term; 3]) -> Term {
+        let [a, b, _] = inputs;
+        match node.kind {
+            Kind::Op(op) => self.op(op, node.width, &inputs[..op.arity()]),
+            Kind::Extract(offset) => self.extract(a, offset.into(), node.width),
+            Kind::Concat => self.concat(a, b),
+            Kind::Whole => self.whole(a),
+            kind => self.make(kind, node.width, &inputs),
+        }
+    }
+}

@@ -76,7 +76,7 @@ options! {
         ["none", "none", "none", "all", "dominators+loops", "live-variables", "live-intervals"],
         "Analyses to compute before each pass that can keep them up to date: `none`, `all`, or \
          some of `dominators`, `loops`, `live-variables` and `live-intervals`, joined by `+`.";
-    index_gap: u16 = "16384", "index-gap", [], ["16384", "16384", "3", "0"],
+    index_gap: u32 = "1000000000", "index-gap", [], ["1000000000", "1000000000", "3", "0"],
         "How many instructions fit between two slot indexes before any is renumbered.";
     fault: Injected = "none", "fault", [], [],
         "The mistake to inject, in a build with the `faults` feature.";

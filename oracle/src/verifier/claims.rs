@@ -53,7 +53,7 @@ pub struct LiveVariableClaims {
 
 /// A program point: a gapped number that is a multiple of 4, plus one of four slots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Point(pub u32);
+pub struct Point(pub u64);
 
 impl Point {
     /// Where an early-clobber def of the instruction at this point starts.

@@ -48,7 +48,7 @@ const MERGING_INTERVALS: &str =
 fn point(text: &str) -> Point {
     let number = text.trim_end_matches(char::is_alphabetic);
     let slot = ["", "e", "r", "d"].iter().position(|&slot| slot == &text[number.len()..]).unwrap();
-    Point(number.parse::<u32>().unwrap() * 4 + slot as u32)
+    Point(number.parse::<u64>().unwrap() * 4 + slot as u64)
 }
 
 /// Numbers `function`, and reads segments `start-end`, or `start-end=value` for an earlier value.

@@ -84,7 +84,7 @@ impl std::ops::Index<VReg> for LiveIntervals {
 }
 
 impl LiveIntervals {
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.intervals.reset(0, Interval::default());
     }
 

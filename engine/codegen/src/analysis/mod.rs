@@ -94,7 +94,7 @@ pub struct Analyses {
 }
 
 impl Analyses {
-    pub(crate) fn begin(&mut self, index_gap: u16) {
+    pub(crate) fn begin(&mut self, index_gap: u32) {
         self.valid = AnalysisSet::empty();
         self.indexes.wanted_gap = index_gap;
     }

@@ -5,10 +5,10 @@ use phizz_ir::{Block, Function, Inst};
 
 /// A program point: the number of a block's start or of an instruction, and one of four slots.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Point(pub u32);
+pub struct Point(pub u64);
 
 impl Point {
-    const SLOTS: u32 = 4;
+    const SLOTS: u64 = 4;
 
     /// The slot where a block starts, or just before an instruction.
     #[must_use]
@@ -40,7 +40,7 @@ impl Point {
 }
 
 /// A run of points that had to move up to make room.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Renumbering {
     /// Each old number with its new one, in order.
     moves: Vec<(Point, Point)>,
@@ -97,8 +97,8 @@ const UNNUMBERED: Point = Point(0);
 /// The numbering of a function. Debug markers have no number.
 #[derive(Default)]
 pub struct SlotIndexes {
-    pub(super) wanted_gap: u16,
-    step: u32,
+    pub(crate) wanted_gap: u32,
+    step: u64,
     insts: Table<Inst, Point>,
     /// The start and the end of each block.
     blocks: Table<Block, (Point, Point)>,
@@ -110,11 +110,11 @@ pub struct SlotIndexes {
 }
 
 impl SlotIndexes {
-    pub(super) fn compute(&mut self, function: &Function) {
+    pub(crate) fn compute(&mut self, function: &Function) {
         // Three quarters of the range stay free for blocks that are added at the end.
         let items = function.blocks().map(|block| 1 + 2 * function.successors(block).len());
-        let room = (1 << 28) / (function.size() + items.sum::<usize>()) as u32;
-        self.step = Point::SLOTS * (u32::from(self.wanted_gap) + 1).min(room.max(1));
+        let room = (1 << 60) / (function.size() + items.sum::<usize>()) as u64;
+        self.step = Point::SLOTS * (u64::from(self.wanted_gap) + 1).min(room.max(1));
         self.insts.reset(function.inst_bound(), UNNUMBERED);
         self.blocks.reset(function.block_bound(), (UNNUMBERED, UNNUMBERED));
         self.layout.clear();
@@ -133,7 +133,7 @@ impl SlotIndexes {
     }
 
     /// The distance between two instructions that were neighbours when the function was numbered.
-    pub fn step(&self) -> u32 {
+    pub fn step(&self) -> u64 {
         self.step
     }
 
@@ -237,7 +237,7 @@ impl SlotIndexes {
         let mut next = before.next(function);
         let mut step = self.step;
         while let Some(item) = next {
-            let (high, count) = (self.get(item), self.run.len() as u32 + 1);
+            let (high, count) = (self.get(item), self.run.len() as u64 + 1);
             let room = high.0.saturating_sub(low) / count / Point::SLOTS * Point::SLOTS;
             let wanted = if self.moved.moves.is_empty() { Point::SLOTS } else { self.step / 2 };
             // New blocks at the end get the usual gaps, by moving nothing but the end.
@@ -255,8 +255,8 @@ impl SlotIndexes {
         }
         let mut moves = 0;
         for index in 0..self.run.len() {
-            let (item, offset) = (self.run[index], step * (index as u32 + 1));
-            let point = Point(low.checked_add(offset).expect("the points fit in 32 bits"));
+            let (item, offset) = (self.run[index], step * (index as u64 + 1));
+            let point = Point(low.checked_add(offset).expect("the points fit in 64 bits"));
             if self.get(item) != UNNUMBERED {
                 self.moved.moves[moves].1 = point;
                 moves += 1;

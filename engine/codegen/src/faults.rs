@@ -44,6 +44,25 @@ catalogue! {
     // Generic code.
 
     // Instruction selection.
+    ["isel"] {
+        IselFoldsIntoCycle: "Folds a load into an instruction that needs a later store.",
+        IselFoldsSharedLoad: "Folds a load that has another user.",
+        IselFoldDropsChain: "Does not give an instruction the chain of the load that it folds.",
+        IselFastFoldsAcrossStore: "Folds a load across a store that may alias.",
+        IselLoadsHaveNoChain: "Shares two loads of one address across a store.",
+        IselStoreOvertakesLoads: "Does not chain a store after the loads before it.",
+        IselForwardsOtherStore: "Gives a load the last value stored, whatever its address.",
+        IselKnowsFirstPhiInput: "Takes the known bits of a PHI from its first value alone.",
+        IselCombineZeroExtends: "Makes a zero extension where a rule asks for a sign extension.",
+        IselExportsAfterUnwind: "Computes a value that a pad reads after the call that unwinds.",
+        IselSeparatesGlue: "Moves an instruction without those that are glued to it.",
+        IselSelectKeepsPhiPredecessor: "Names the first block of an expanded select in PHIs.",
+        IselReadsWrongPart: "Reads a truncated value one bit too high.",
+        IselDropsAnchorOffset: "Drops the offset of a constant address when it adds another.",
+        IselShiftBranchIgnoresSense: "Branches on the carry where it should on its absence.",
+        IselSharesOneCell: "Passes every stack argument in one place.",
+        IselGuardCheckInverted: "Reports a smashed stack when the guard is intact.",
+    }
 
     // The shape of the graph, and leaving SSA form.
     ["split-edges", "phi-elim", "strong-phi-elim", "regbank"] {

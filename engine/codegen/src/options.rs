@@ -84,6 +84,22 @@ options! {
     // Generic code.
 
     // Instruction selection.
+    isel: crate::passes::isel::Selector = "dag", "isel", ["isel"], ["dag", "dag", "fast"],
+        "The selector: `dag` or `fast`.";
+    isel_fallback: bool = "true", "isel-fallback", ["isel"], [],
+        "Whether the fast selector hands what it cannot select to the DAG selector, or fails.";
+    isel_combine: bool = "true", "isel-combine", ["isel"], ["true", "true", "true", "false"],
+        "Whether the DAG selector simplifies each graph before it selects.";
+    isel_known_bits: bool = "true", "isel-known-bits", ["isel"], ["true", "true", "true", "false"],
+        "Whether the DAG selector carries known bits across blocks and through PHIs.";
+    isel_sink: bool = "true", "isel-sink", ["isel"], ["true", "false"],
+        "Whether the DAG selector repeats comparisons and offsets in the blocks that can fold them.";
+    isel_fold_loads: bool = "true", "isel-fold-loads", ["isel"], ["true", "true", "true", "false"],
+        "Whether a load may become the memory operand of the instruction that uses it.";
+    isel_fold_search: u32 = "256", "isel-fold-search", ["isel"], ["256", "256", "256", "4"],
+        "How many nodes and edges the search for a cycle may visit before a fold is given up.";
+    isel_pressure: u32 = "12", "isel-pressure", ["isel"], ["12", "12", "3", "0", "1000000"],
+        "How many live values of one bank make the scheduler leave the order of the source.";
 
     // The shape of the graph, and leaving SSA form.
     tail_dup_size: usize = "2", "tail-dup-size", ["tail-dup", "late-tail-dup"],

@@ -10,6 +10,7 @@ pub static PASSES: &[&Pass] = &[
     // Generic code.
 
     // Instruction selection.
+    &isel::PASS,
 
     // The shape of the graph, and leaving SSA form.
     &tail_dup::PASS,

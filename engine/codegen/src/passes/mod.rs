@@ -3,6 +3,7 @@
 // Generic code.
 
 // Instruction selection.
+pub mod isel;
 
 // The shape of the graph, and leaving SSA form.
 mod phi_edges;

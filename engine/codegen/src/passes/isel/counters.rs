@@ -1,0 +1,82 @@
+//! The pass's counters: one for each branch of behaviour, and then one for each rule.
+
+use super::rules::{self, Rule};
+use crate::Counter;
+use crate::stats::counters;
+
+counters! {
+    pub(super) enum Count {
+        UnreachableBlock,
+        SplitBranches,
+        StackProtector,
+        StackProtectorCheck,
+        SunkCondition,
+        SunkAddress,
+        DroppedAssumption,
+
+        DagRegion,
+        DagShared,
+        DagTokenFactor,
+        DagForwardedStore,
+        DagFoldedConstant,
+        DagKnownConstant,
+        DagKnownAcrossBlocks,
+        DagKnownThroughPhi,
+        DagExportCopy,
+        DagGlue,
+        DagFoldedLoad,
+        DagMergedChains,
+        DagFoldRefusedShared,
+        DagFoldRefusedCycle,
+        DagFoldRefusedFar,
+        DagScheduledForPressure,
+        DagDebugValueMoved,
+
+        FastSelected,
+        FastDead,
+        FastFoldedLoad,
+        FastFoldRefused,
+        FastFallbackArithmetic,
+        FastFallbackTest,
+        FastFallbackConversion,
+
+        ReadLowPart,
+        CrossBankCopy,
+        ExpandedSelect,
+        DebugValueLost,
+
+        Call,
+        IndirectCall,
+        VariadicCall,
+        UnwindingCall,
+        ReturnsTwice,
+        RegisterValue,
+        CellValue,
+        ByValue,
+        StructReturn,
+        LandingPad,
+        BlockMemory,
+        Atomic,
+        Volatile,
+        DynamicStack,
+        VariadicStart,
+        InlineAsm,
+        AsmGoto,
+        Opaque,
+        ShiftBranch,
+        JumpTable,
+        WideOperation,
+        RuntimeCall,
+    }
+}
+
+pub(super) fn names() -> Vec<String> {
+    Count::names().into_iter().chain(rules::counter_names().iter().cloned()).collect()
+}
+
+impl Counter for &Rule {
+    #[inline]
+    fn index(self) -> usize {
+        <Count as strum::VariantNames>::VARIANTS.len() + self.counter
+    }
+}

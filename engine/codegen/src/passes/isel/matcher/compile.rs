@@ -1,0 +1,182 @@
+//! Compiles rules into the matcher's steps.
+
+use super::{Candidate, Check, FAIL, Key, MAX_SLOTS, Matcher, Slot, Step, TYPES, entry_index};
+use crate::passes::isel::rules::{Form, Operator, Rule, Sort, Term};
+use phizz_ir::Typing;
+
+/// A check, and the scopes that are tried in turn once it holds.
+struct Scope {
+    check: Check,
+    inner: Vec<Scope>,
+}
+
+impl Matcher {
+    /// A matcher that prefers earlier rules. Those whose root is a plain variable come last.
+    pub fn new(rules: Vec<Rule>) -> Self {
+        let mut roots: Vec<Vec<Scope>> = (0..Key::COUNT * TYPES).map(|_| Vec::new()).collect();
+        let mut wildcards: [Vec<Scope>; TYPES] = Default::default();
+        let mut candidates = Vec::new();
+        for (index, rule) in (0..).zip(&rules) {
+            for swaps in 0..1 << swappable_nodes(rule, &rule.source) {
+                let mut flat = Flattener::new(rule, index, swaps);
+                flat.visit(&rule.source, 0);
+                flat.checks.push(Check::Accept(candidates.len() as u32));
+                let scopes = match flat.checks[0] {
+                    Check::Is { key, .. } => &mut roots[entry_index(key, rule.source.ty)],
+                    _ => &mut wildcards[entry_index(Operator::Other.key(), rule.source.ty)],
+                };
+                insert(scopes, &flat.checks);
+                candidates.push(flat.candidate);
+            }
+        }
+        let mut steps = Vec::new();
+        let last_resorts = wildcards.map(|scopes| lay_out(&mut steps, &scopes, FAIL));
+        let entries = (roots.iter().zip(last_resorts.iter().cycle()))
+            .map(|(scopes, &last_resort)| lay_out(&mut steps, scopes, last_resort))
+            .collect();
+        Self { rules, entries, steps, candidates }
+    }
+}
+
+/// Whether the other order of this node's inputs is a different pattern worth matching.
+/// Constants are always on the right, and two plain variables match either way round,
+/// unless one stands elsewhere in the pattern too.
+fn is_swappable(rule: &Rule, term: &Term) -> bool {
+    let is_free = |index: usize| {
+        rule.variables[index].sort == Sort::Value && mentions(&rule.source, index) == 1
+    };
+    let is_plain = |term: &Term| matches!(term.form, Form::Variable(index) if is_free(index));
+    matches!(term.form, Form::Apply(operator) if operator.is_commutative())
+        && !term.inputs[1].is_constant
+        && !term.inputs[0].is_constant
+        && !term.inputs.iter().all(is_plain)
+}
+
+fn mentions(term: &Term, variable: usize) -> usize {
+    let below: usize = term.inputs.iter().map(|input| mentions(input, variable)).sum();
+    below + usize::from(term.form == Form::Variable(variable))
+}
+
+fn swappable_nodes(rule: &Rule, term: &Term) -> u32 {
+    let below: u32 = term.inputs.iter().map(|input| swappable_nodes(rule, input)).sum();
+    below + u32::from(is_swappable(rule, term))
+}
+
+/// Turns a pattern into its checks, in one order of its commutative inputs.
+struct Flattener<'r> {
+    rule: &'r Rule,
+    /// One bit for each swappable node that is still to come.
+    swaps: u32,
+    checks: Vec<Check>,
+    candidate: Candidate,
+    seen: u32,
+    path: Vec<Slot>,
+    next_slot: Slot,
+}
+
+impl<'r> Flattener<'r> {
+    fn new(rule: &'r Rule, index: u32, swaps: u32) -> Self {
+        let candidate = Candidate { rule: index, ..Candidate::default() };
+        let checks = Vec::with_capacity(12);
+        Self { rule, swaps, checks, candidate, seen: 0, path: Vec::new(), next_slot: 1 }
+    }
+
+    fn require(&mut self, slot: Slot, operator: Operator, inputs: usize) -> Slot {
+        let (first_input, inputs) = (self.next_slot, inputs as u8);
+        self.next_slot += inputs;
+        assert!(usize::from(self.next_slot) <= MAX_SLOTS, "{} is too large", self.rule.name());
+        self.checks.push(Check::Is { slot, key: operator.key(), first_input, inputs });
+        first_input
+    }
+
+    fn visit(&mut self, term: &Term, slot: Slot) {
+        match term.form {
+            Form::Variable(index) if self.seen & 1 << index != 0 => {
+                self.checks.push(Check::Same(self.candidate.variables[index], slot));
+            }
+            Form::Variable(index) => {
+                self.seen |= 1 << index;
+                self.candidate.variables[index] = slot;
+                match self.rule.variables[index].sort {
+                    Sort::Value => {}
+                    Sort::Number => _ = self.require(slot, Operator::Number, 0),
+                    Sort::Slot => _ = self.require(slot, Operator::Slot, 0),
+                    Sort::Symbol => _ = self.require(slot, Operator::Symbol, 0),
+                    Sort::Test => self.checks.push(Check::IsTest(slot)),
+                }
+            }
+            Form::Literal(bits) => {
+                self.require(slot, Operator::Number, 0);
+                self.checks.push(Check::Equals(slot, bits as u64));
+            }
+            Form::Once => {
+                self.visit(&term.inputs[0], slot);
+                self.checks.push(Check::HasOneUse(slot));
+            }
+            Form::Apply(operator) => self.visit_node(term, operator, slot),
+            _ => unreachable!("typing keeps {:?} out of patterns", term.form),
+        }
+    }
+
+    fn visit_node(&mut self, term: &Term, operator: Operator, slot: Slot) {
+        let first = self.require(slot, operator, term.inputs.len());
+        if let Operator::Op(op) = operator
+            && matches!(op.typing(), Typing::Convert | Typing::Test)
+        {
+            self.checks.push(Check::HasType(first, term.inputs[0].ty));
+        }
+        self.path.push(slot);
+        if operator == Operator::Load {
+            self.candidate.path_to_load = self.path[1..].to_vec();
+        }
+        let mut flip = 0;
+        if is_swappable(self.rule, term) {
+            flip = self.swaps as usize & 1;
+            self.swaps >>= 1;
+        }
+        for index in 0..term.inputs.len() {
+            self.visit(&term.inputs[index ^ flip], first + index as Slot);
+        }
+        self.path.pop();
+    }
+}
+
+/// Whether no node passes both checks, so that the order between them does not matter.
+fn are_exclusive(a: Check, b: Check) -> bool {
+    match (a, b) {
+        (Check::Is { slot, key, .. }, Check::Is { slot: other, key: other_key, .. }) => {
+            slot == other && key != other_key
+        }
+        (Check::HasType(a, a_type), Check::HasType(b, b_type)) => a == b && a_type != b_type,
+        (Check::Equals(a, a_bits), Check::Equals(b, b_bits)) => a == b && a_bits != b_bits,
+        _ => false,
+    }
+}
+
+/// Adds a rule's checks, and shares each scope that it can join without overtaking a rule.
+fn insert(mut scopes: &mut Vec<Scope>, checks: &[Check]) {
+    for &check in checks {
+        let nearest = scopes.iter().rposition(|scope| !are_exclusive(scope.check, check));
+        let index = nearest.filter(|&index| scopes[index].check == check).unwrap_or_else(|| {
+            scopes.push(Scope { check, inner: Vec::new() });
+            scopes.len() - 1
+        });
+        scopes = &mut scopes[index].inner;
+    }
+}
+
+fn size(scope: &Scope) -> u32 {
+    1 + scope.inner.iter().map(size).sum::<u32>()
+}
+
+/// Writes `scopes` in turn, each falling back to the next. Returns where to start.
+fn lay_out(steps: &mut Vec<Step>, scopes: &[Scope], on_failure: u32) -> u32 {
+    let start = if scopes.is_empty() { on_failure } else { steps.len() as u32 };
+    for (index, scope) in scopes.iter().enumerate() {
+        let is_last = index + 1 == scopes.len();
+        let on_failure = if is_last { on_failure } else { steps.len() as u32 + size(scope) };
+        steps.push(Step { check: scope.check, on_failure });
+        lay_out(steps, &scope.inner, on_failure);
+    }
+    start
+}

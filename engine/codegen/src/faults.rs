@@ -42,6 +42,31 @@ macro_rules! catalogue {
 
 catalogue! {
     // Generic code.
+    ["legalize"] {
+        LegalizeComparesGarbage: "Leaves garbage in the promoted bits of an unsigned input.",
+        LegalizeShiftsInGarbage: "Leaves garbage in the promoted bits before a right shift.",
+        LegalizeZeroExtendsSigned: "Zero-extends the inputs of a signed operation.",
+        LegalizeDropsExtension: "Drops a zero extension that stays within one register.",
+        LegalizeSwitchesOnGarbage: "Leaves garbage in the promoted bits of a selector.",
+        LegalizeCountsSpareBits: "Counts the promoted bits among the trailing zeros.",
+        LegalizeBorrowsAsCarry: "Takes the borrow of a wide subtraction from an addition.",
+        LegalizeSignsLowHalf: "Compares the low halves of wide numbers as signed.",
+        LegalizeWidensAccess: "Widens an access of an odd size past its object.",
+    }
+    ["lower-switch"] {
+        SwitchUpdatesOneEntry: "Updates only one of several PHI entries for the switch's block.",
+        SwitchForgetsPhiEntry: "Gives a PHI an entry for the last test, but not the first.",
+        SwitchChecksOneSide: "Drops the range check when only its lower half is implied.",
+        SwitchChecksSigned: "Does the range check signed.",
+        SwitchChecksAfterTruncating: "Does the range check after truncating the selector.",
+        SwitchOmitsLastBitTest: "Omits the last bit test although the range has gaps.",
+    }
+    ["regbank"] {
+        BankSkipsPhiRepair: "Omits the repair copy on an input of a PHI.",
+        BankRepairsAmongPhis: "Puts the repair of a PHI's result among the PHIs.",
+        BankReusesFarRepair: "Reuses a repair copy that does not dominate the use.",
+        BankSwapsHalves: "Puts the halves of a wide value together the wrong way round.",
+    }
 
     // Instruction selection.
     ["isel"] {
@@ -65,7 +90,7 @@ catalogue! {
     }
 
     // The shape of the graph, and leaving SSA form.
-    ["split-edges", "phi-elim", "strong-phi-elim", "regbank"] {
+    ["split-edges", "phi-elim", "strong-phi-elim", "legalize", "regbank"] {
         SplitKeepsPhiPredecessor: "Does not rename the predecessor in the target's PHIs.",
         SplitOneParallelEdge: "Redirects only the first of several parallel edges.",
         SplitSkipsJumpTable: "Updates the successor list but not the jump table.",
@@ -94,7 +119,7 @@ catalogue! {
     ["tail-dup", "late-tail-dup"] {
         TailDupDeletesAddressTaken: "Deletes a block whose address is taken.",
     }
-    ["phi-elim", "strong-phi-elim"] {
+    ["phi-elim", "strong-phi-elim", "legalize", "regbank"] {
         PhiCopyAfterExit: "Puts the copy after the call that unwinds, or after the asm goto.",
         PhiCopyBeforeDef: "Puts the copy before the branch that defines its source.",
     }

@@ -82,6 +82,16 @@ options! {
         "The mistake to inject, in a build with the `faults` feature.";
 
     // Generic code.
+    switch_table_size: usize = "4", "switch-table-size", ["lower-switch"], ["2", "4", "4", "1000"],
+        "The fewest ranges of cases that make a jump table.";
+    switch_density: std::num::NonZeroU8 = "10", "switch-density", ["lower-switch"],
+        ["10", "10", "40", "90"],
+        "The least share of a jump table that its cases must fill, in percent.";
+    switch_bit_tests: bool = "true", "switch-bit-tests", ["lower-switch"],
+        ["true", "true", "true", "false"],
+        "Whether nearby cases with few targets become bit tests.";
+    regbank: crate::passes::regbank::Mode = "greedy", "regbank", ["regbank"], ["greedy", "fast"],
+        "How banks are chosen: `fast` takes each instruction's default, and `greedy` the cheapest.";
 
     // Instruction selection.
     isel: crate::passes::isel::Selector = "dag", "isel", ["isel"], ["dag", "dag", "fast"],

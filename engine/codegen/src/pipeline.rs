@@ -8,6 +8,9 @@ use phizz_ir::{Attributes, Function};
 #[rustfmt::skip]
 pub static PASSES: &[&Pass] = &[
     // Generic code.
+    &legalize::PASS,
+    &lower_switch::PASS,
+    &regbank::PASS,
 
     // Instruction selection.
     &isel::PASS,

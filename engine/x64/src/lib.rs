@@ -4,6 +4,7 @@
 //! `docs/x64.md` says what code for this target looks like at each stage.
 
 pub mod abi;
+pub mod banks;
 mod build;
 pub mod encoding;
 pub mod facts;

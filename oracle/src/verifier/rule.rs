@@ -93,7 +93,7 @@ pub enum Rule {
     /// In SSA code every path to a read passes the def, edges that leave a block early included.
     Dominance,
 
-    /// In `banked` code every virtual register has a bank or a class.
+    /// In `banked` code every virtual register has a bank or a class. A PHI has one bank.
     Banked,
     /// `selected` code has no generic conditional branch or switch, no operation but a move, and no plain load or store but of a spill slot.
     Selected,

@@ -5,7 +5,7 @@ use super::subject::Subject;
 use super::symbols::{check_signature, check_symbol};
 use super::violation::{Verdict, fail, require};
 use phizz_ir::{
-    Access, Base, Constant, Constraint, Effects, Inst, MemoryOrder, Op, Opcode, Operand,
+    Access, Base, Constant, Constraint, Effects, Home, Inst, MemoryOrder, Op, Opcode, Operand,
     OperandKind, PadClause, PadRef, Param, Properties, SigRef, SlotKind, Type, Update,
 };
 use std::ops::RangeInclusive;
@@ -258,6 +258,21 @@ impl<'a> Shape<'a> {
                 self.results[0],
                 self.values[index]
             );
+        }
+        self.check_phi_banks(result)
+    }
+
+    fn check_phi_banks(&self, result: Operand) -> Verdict {
+        let bank = |operand: Operand| match self.subject.function.home(operand.vreg()?) {
+            Home::Bank(bank) if !operand.is_undef() => Some(bank),
+            _ => None,
+        };
+        let Some(own) = bank(result) else { return Ok(()) };
+        if let Some(&value) =
+            self.inputs.iter().find(|&&value| bank(value).is_some_and(|bank| bank != own))
+        {
+            let [result, value] = [result, value].map(|operand| self.subject.operand(operand));
+            fail!(Banked, self.inst, "{value} is not in the bank of {result}");
         }
         Ok(())
     }

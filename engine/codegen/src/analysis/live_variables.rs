@@ -134,3 +134,12 @@ impl LiveVariables {
         });
     }
 }
+
+/// Drops the kill and dead flags of the virtual registers, before edits that could make them wrong.
+pub fn forget_liveness_flags(function: &mut Function) {
+    for inst in (0..function.inst_bound() as u32).map(Inst::from_u32) {
+        let virtuals =
+            function.operands_mut(inst).iter_mut().filter(|operand| operand.vreg().is_some());
+        virtuals.for_each(|operand| *operand = operand.without_liveness());
+    }
+}

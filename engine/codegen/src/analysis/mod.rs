@@ -15,7 +15,7 @@ mod slot_indexes;
 pub use dominators::Dominators;
 pub use frequencies::{Frequencies, Frequency};
 pub use intervals::{Interval, LiveIntervals, Segment};
-pub use live_variables::{LiveVariables, Presence};
+pub use live_variables::{LiveVariables, Presence, forget_liveness_flags};
 pub use loops::{Loop, Loops};
 pub use order::Order;
 pub use reaching::{Reaching, ReachingValues};

@@ -1,6 +1,10 @@
 //! The passes. Each module's `PASS` is its row in the [table](crate::PASSES).
 
 // Generic code.
+pub mod legalize;
+pub mod lower_switch;
+pub mod regbank;
+mod wide;
 
 // Instruction selection.
 pub mod isel;

@@ -1,4 +1,4 @@
-//! What both PHI eliminators need to know: where a copy for an edge can stand.
+//! Where code for one input of a PHI can stand.
 
 use crate::analysis::AnalysisSet;
 use crate::cfg::{Edge, EdgeSplitter, Refusal, check_retarget, split_block};
@@ -87,31 +87,50 @@ impl PhiEdges {
     /// Splits the wanted edges, and those with no place for a copy because the instruction that
     /// leaves along them defines the value. Returns how many edges were of the second kind.
     pub fn split(&mut self, function: &mut Function, env: &mut Env<'_>) -> usize {
+        self.split_where(function, env, |_, _, _| true)
+    }
+
+    /// Like [`PhiEdges::split`], where only some inputs of some PHIs need code on their edge.
+    pub fn split_where(
+        &mut self,
+        function: &mut Function,
+        env: &mut Env<'_>,
+        needs_code: impl Fn(&Function, Inst, Operand) -> bool,
+    ) -> usize {
         let chosen = self.wanted.len();
-        self.want_blocked_edges(function);
+        self.want_blocked_edges(function, &needs_code);
         if self.isolate_indirect_jumps(function, env, chosen) {
             self.wanted.truncate(chosen);
             self.wanted.retain(|edge| function.successors(edge.from).contains(&edge.to));
-            self.want_blocked_edges(function);
+            self.want_blocked_edges(function, &needs_code);
         }
         self.splitter.split_all(function, env, &self.wanted);
         self.wanted.drain(..).len().saturating_sub(chosen)
     }
 
-    fn want_blocked_edges(&mut self, function: &Function) {
+    fn want_blocked_edges(
+        &mut self,
+        function: &Function,
+        needs_code: impl Fn(&Function, Inst, Operand) -> bool,
+    ) {
         for &phi in self.phis.iter().filter(|_| !Fault::PhiCopyBeforeDef.is_on()) {
             for (value, from) in function.phi_entries(phi) {
                 let edge = Edge { from, to: function.block_of(phi) };
-                let def = value.vreg().and_then(|reg| self.def(reg));
-                let Some(def) = def.filter(|&def| function.block_of(def) == from) else { continue };
-                let is_early_exit = self.early_exit(from) == Some(def);
-                if function.is_terminator(def)
-                    || is_early_exit && self.exit(function, edge) == Exit::Early
-                {
+                let is_blocked = |reg| self.is_defined_on_leaving(function, edge, reg);
+                if value.vreg().is_some_and(is_blocked) && needs_code(function, phi, value) {
                     self.wanted.push(edge);
                 }
             }
         }
+    }
+
+    /// Whether `reg` is defined too late for code at the end of the source of `edge` to read it.
+    pub fn is_defined_on_leaving(&self, function: &Function, edge: Edge, reg: VReg) -> bool {
+        self.def(reg).filter(|&def| function.block_of(def) == edge.from).is_some_and(|def| {
+            function.is_terminator(def)
+                || self.early_exit(edge.from) == Some(def)
+                    && self.exit(function, edge) == Exit::Early
+        })
     }
 
     /// An edge out of an indirect jump cannot be split, but the jump can move to a block of its

@@ -1,6 +1,7 @@
 //! Copying a tail into its predecessors, and keeping SSA form while doing so.
 
 use super::users::Users;
+use crate::analysis::forget_liveness_flags;
 use crate::cfg::{SsaUpdater, branches, edit_phis, remove_phi_entries};
 use crate::table::ScratchMap;
 use crate::{Env, Fault};
@@ -66,6 +67,7 @@ impl Duplicator {
     fn prepare_renaming(&mut self, function: &mut Function, tail: Block, receivers: usize) {
         if !std::mem::replace(&mut self.has_users, true) {
             self.users.build(function);
+            // A PHI's input takes over the uses of its result, so any value may now live longer.
             if !Fault::TailDupKeepsKills.is_on() {
                 forget_liveness_flags(function);
             }
@@ -192,15 +194,6 @@ impl Duplicator {
                 self.users.note(function, user);
             }
         }
-    }
-}
-
-/// A PHI's input takes over the uses of its result, so any value may now live longer.
-fn forget_liveness_flags(function: &mut Function) {
-    for inst in (0..function.inst_bound() as u32).map(Inst::from_u32) {
-        let virtuals =
-            function.operands_mut(inst).iter_mut().filter(|operand| operand.vreg().is_some());
-        virtuals.for_each(|operand| *operand = operand.without_liveness());
     }
 }
 

@@ -28,3 +28,4 @@ pub use phizz_harness::*;
 pub use phizz_ir as ir;
 pub use phizz_llvm as llvm;
 pub use phizz_oracle as oracle;
+pub use phizz_regalloc2::Regalloc2;

@@ -4,7 +4,7 @@ use super::output::{self, counted, percent};
 use anyhow::Result;
 use indicatif::HumanCount;
 use phizz::ir::text::print_function;
-use phizz::{CampaignError, Evidence, Finding, Summary, Tally, print_input, replay_command};
+use phizz::{CampaignError, Evidence, Finding, Summary, Tally, print_input};
 use serde_json::{Value, json};
 use std::fmt::Write;
 
@@ -51,7 +51,7 @@ pub fn finding(finding: &Finding) -> String {
         }
     }
     if let Some(file) = &finding.file {
-        add(format_args!("\nreplay with: {}", replay_command(file)));
+        add(format_args!("\nreplay with: {}", finding.replay_command(file)));
     }
     text
 }

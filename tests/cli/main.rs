@@ -4,4 +4,5 @@ mod campaigns;
 #[cfg(feature = "faults")]
 mod faults;
 mod files;
+mod subjects;
 mod support;

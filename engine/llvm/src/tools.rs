@@ -1,14 +1,19 @@
 //! Finds and runs LLVM's programs, and the others that go with them. LLVM is never linked.
 
 use crate::{Architecture, Dialect};
+#[cfg(unix)]
+use rustix::process::{Pid, Signal, kill_process_group};
 use std::fmt;
 use std::io::{self, Read, Seek, Write};
 use std::process::{Command, ExitStatus};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use wait_timeout::ChildExt;
 
 /// How long a program may take to say its version or to compile next to nothing.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A program that is still running when it has written this many bytes counts as hung.
+const MAX_OUTPUT: u64 = 1 << 29;
+const OUTPUT_CHECK_PERIOD: Duration = Duration::from_millis(50);
 const EMPTY_FUNCTION: &str = "define void @f() {\n  ret void\n}\n";
 
 /// Why a program could not do its job. None of these is a finding.
@@ -150,8 +155,17 @@ fn run(mut command: Command, files: [std::fs::File; 3], timeout: Duration) -> io
     let [input, output, errors] = files;
     let mut child =
         command.stdin(input).stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
-    let status = child.wait_timeout(timeout)?;
+    let (start, mut status) = (Instant::now(), None);
+    while let Some(left) = timeout.checked_sub(start.elapsed())
+        && status.is_none()
+        && output.metadata()?.len() + errors.metadata()?.len() <= MAX_OUTPUT
+    {
+        status = child.wait_timeout(left.min(OUTPUT_CHECK_PERIOD))?;
+    }
     if status.is_none() {
+        // A shell or a driver has children of its own.
+        #[cfg(unix)]
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
         child.kill()?;
         child.wait()?;
     }

@@ -18,6 +18,8 @@ const MAX_ABANDONED_THREADS: usize = 24;
 pub struct Finding {
     /// The name of the subject.
     pub subject: String,
+    /// The subject's [flags](Subject::replay_flags) for `phizz replay`.
+    pub replay_flags: Option<Vec<String>>,
     /// The case.
     pub case: Case,
     /// How it fails.
@@ -39,6 +41,7 @@ impl Finding {
     pub fn new(subject: &dyn Subject, case: Case, failure: Failure, origin: String) -> Self {
         Self {
             subject: subject.name().to_owned(),
+            replay_flags: subject.replay_flags(),
             case,
             failure,
             origin,
@@ -81,5 +84,11 @@ impl Finding {
         {
             (self.case, self.failure) = (Arc::unwrap_or_clone(case), again);
         }
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        writeln!(f, "{}", self.failure)
     }
 }

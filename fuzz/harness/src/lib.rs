@@ -18,6 +18,7 @@ pub mod shapes;
 mod store;
 mod subject;
 pub mod targets;
+mod tester;
 
 pub use campaign::*;
 pub use case::*;
@@ -29,3 +30,4 @@ pub use faults::*;
 pub use finding::*;
 pub use store::*;
 pub use subject::*;
+pub use tester::*;

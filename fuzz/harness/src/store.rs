@@ -16,7 +16,7 @@ pub struct StoreError {
 impl Finding {
     /// The reduced case as a file, which opens with what is wrong.
     pub fn print(&self, replay_as: Option<&Path>) -> String {
-        let command = replay_as.map(|path| format!("Replay with: {}", replay_command(path)));
+        let command = replay_as.map(|path| format!("Replay with: {}", self.replay_command(path)));
         self.case.print(
             &self.subject,
             &format!(
@@ -26,6 +26,17 @@ impl Finding {
                 command.unwrap_or_default()
             ),
         )
+    }
+
+    /// The shell command, or else the call, that replays the case once it is saved at `path`.
+    pub fn replay_command(&self, path: &Path) -> String {
+        let path = path.to_string_lossy();
+        let Some(flags) = &self.replay_flags else {
+            return format!("tester.replay(&std::fs::read_to_string({path:?})?)");
+        };
+        let separator = path.starts_with('-').then_some("--");
+        let words = flags.iter().map(String::as_str).chain(separator).chain([&*path]);
+        format!("phizz replay {}", shlex::try_join(words).unwrap_or_default())
     }
 
     /// Saves the reduced case in `folder`, under a name that follows from its contents.
@@ -71,13 +82,6 @@ pub fn save_case(
             _ => return Ok(path),
         }
     }
-}
-
-/// The shell command that replays the case file at `path`.
-pub fn replay_command(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    let separator = if path.starts_with('-') { "-- " } else { "" };
-    format!("phizz replay {separator}{}", shlex::try_quote(&path).unwrap_or_default())
 }
 
 fn code_of(file: &str) -> impl Iterator<Item = &str> {

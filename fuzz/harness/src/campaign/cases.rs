@@ -139,7 +139,10 @@ impl Generated {
         };
         let generator::Generated { module: Module { symbols, mut functions }, inputs } =
             generator.generate(choices, &settings);
-        let function = functions.pop().expect("a generated module has a function");
+        let mut function = functions.pop().expect("a generated module has a function");
+        if let Some(target) = subject.registers(&plan) {
+            generator::constrain(&mut function, &target, settings.features, choices);
+        }
         Case { symbols: Arc::new(symbols), function, plan, inputs, fuel: Case::AMPLE_FUEL }
     }
 }

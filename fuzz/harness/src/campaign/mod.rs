@@ -173,6 +173,11 @@ impl Campaign {
         }
     }
 
+    /// Saves `finding`, if there is a folder for it.
+    pub(crate) fn keep(&self, finding: &mut Finding) -> Result<(), StoreError> {
+        self.out.as_ref().map_or(Ok(()), |out| finding.save(out))
+    }
+
     pub(crate) fn guard(&self) -> Guard {
         Guard::new(Arc::clone(&self.subject), self.pass_timeout)
     }
@@ -218,7 +223,7 @@ impl Merger<'_> {
                 if campaign.reduce {
                     finding.reduce(&mut self.guard, failed.checks, &campaign.interrupt);
                 }
-                self.error = campaign.out.as_ref().and_then(|out| finding.save(out).err());
+                self.error = campaign.keep(&mut finding).err();
             }
             self.summary.findings.push(finding);
             if is_last || self.error.is_some() {

@@ -3,7 +3,7 @@
 use super::cases::{Assignment, Cases, Workbench};
 use super::{Skipped, Tally};
 use crate::shapes::ShapeFinder;
-use crate::{Case, CheckError, Checker, Checks, Failure, Guard};
+use crate::{Case, CheckError, Checker, Checks, Failure, Guard, Kind};
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -74,7 +74,7 @@ pub(super) struct Failed {
     pub(super) failure: Box<Failure>,
     /// How many cases of the batch failed in this way.
     pub(super) count: u64,
-    /// Whether its thread had to be abandoned.
+    /// Whether a pass had to be given up on, which ends the campaign.
     pub(super) spins: bool,
 }
 
@@ -207,7 +207,12 @@ fn run_batch(
             }
         }
         if let Some(failure) = failure {
-            batch.add(Failed { number, case, checks, failure, count: 1, spins: false });
+            // Each further hang would cost another whole timeout.
+            let spins = failure.identity.kind == Kind::Hang && checker.subject().keeps_time();
+            batch.add(Failed { number, case, checks, failure, count: 1, spins });
+            if spins {
+                break;
+            }
         } else {
             bench.recycle(case);
         }

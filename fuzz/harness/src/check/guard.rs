@@ -118,7 +118,11 @@ impl Guard {
         let (tasks, watch) = self.worker.get_or_insert_with(|| spawn(Arc::clone(&self.subject)));
         let (sender, result) = mpsc::sync_channel(1);
         // Either send fails only if the other side has gone, which the loop below notices.
-        _ = tasks.send(Box::new(move |checker| _ = sender.send(work(checker))));
+        let timeout = self.timeout;
+        _ = tasks.send(Box::new(move |checker| {
+            checker.session.limit_time(timeout);
+            _ = sender.send(work(checker));
+        }));
 
         let (mut seen, mut stuck_for) = (0, Duration::ZERO);
         loop {
@@ -131,7 +135,7 @@ impl Guard {
             let in_same_pass =
                 std::mem::replace(&mut seen, crossings) == crossings && crossings % 2 == 1;
             stuck_for = if in_same_pass { stuck_for + LOOK_EVERY } else { Duration::ZERO };
-            if in_same_pass && stuck_for >= self.timeout {
+            if in_same_pass && stuck_for >= timeout && !self.subject.keeps_time() {
                 let label = Label {
                     case: watch.case.load(Relaxed),
                     plan: watch.plan.load(Relaxed) as usize,

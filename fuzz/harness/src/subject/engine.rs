@@ -91,6 +91,10 @@ impl Subject for Engine {
             .map_or(Self::NAME.to_owned(), |fault| format!("{} with the fault {fault}", Self::NAME))
     }
 
+    fn replay_flags(&self) -> Option<Vec<String>> {
+        Some(Vec::new())
+    }
+
     fn is_reproducible(&self) -> bool {
         true
     }

@@ -3,19 +3,23 @@
 //! The campaign, the oracles and the reducer know a subject only through these two traits.
 
 mod claims;
+mod command;
 mod engine;
 mod plans;
 mod user;
 
+pub use command::{Command, Language};
 pub use engine::Engine;
 pub use plans::Mix;
 pub use user::UserPass;
 
 use crate::generator::{Choices, Features};
 use crate::{Blame, Case, Name, Plan, Symptom};
+use phizz_ir::target::Target;
 use phizz_ir::{Function, Symbols};
 use phizz_oracle::verifier::Claims;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Why a subject cannot follow a plan.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,6 +74,22 @@ pub trait Subject: Send + Sync + 'static {
         Features::all()
     }
 
+    /// The machine whose registers opaque instructions may be fixed to, and may clobber, in a
+    /// function for `plan`. See [`constrain`](crate::generator::constrain).
+    fn registers(&self, _plan: &Plan) -> Option<Arc<Target>> {
+        None
+    }
+
+    /// The flags with which `phizz replay` replays its case files, if that knows this subject.
+    fn replay_flags(&self) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Whether its sessions end a pass that hangs by themselves, within [`Session::limit_time`].
+    fn keeps_time(&self) -> bool {
+        false
+    }
+
     /// What sets the code that runs under `plan` apart. Findings of two variants never match.
     fn variant(&self, _plan: &Plan) -> String {
         self.name().to_owned()
@@ -93,6 +113,9 @@ pub trait Session {
     ) -> Result<(), PlanError> {
         Ok(())
     }
+
+    /// Says how long one pass may take from now on.
+    fn limit_time(&mut self, _timeout: Duration) {}
 
     /// Runs one pass. It may add symbols, through [`Arc::make_mut`], but not change any.
     fn run(

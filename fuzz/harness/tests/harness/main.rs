@@ -11,3 +11,4 @@ mod mutator;
 mod properties;
 mod reducer;
 mod support;
+mod tester;

@@ -6,7 +6,7 @@ use crate::analysis::{Analyses, AnalysisSet};
 use crate::cfg::{Edge, check_retarget};
 use crate::passes::phi_edges::PhiEdges;
 use crate::table::Table;
-use phizz_ir::{Function, Inst, Opcode, VReg};
+use phizz_ir::{Block, Function, Inst, Opcode, VReg};
 use phizz_x64::banks::{Mapping, Place, mappings};
 use strum::VariantArray;
 
@@ -15,7 +15,7 @@ const SPLIT_SURCHARGE: u32 = 1;
 
 #[derive(Default)]
 pub(super) struct Chooser {
-    /// For each register and each place that it may get: what its uses will then cost at least.
+    /// For each register and each place that it may get: what its uses will then cost extra.
     outlook: Table<VReg, [Cost; Place::VARIANTS.len()]>,
 }
 
@@ -40,7 +40,7 @@ impl Chooser {
         choices.places.reset(function.vregs().len(), None);
         choices.mappings.reset(function.inst_bound(), Mapping { place: None, cost: 0 });
         if is_greedy {
-            self.look_ahead(function, env.analyses);
+            self.look_ahead(function, env.analyses, &choices.blocks);
         }
         for index in 0..choices.blocks.len() {
             for inst in function
@@ -61,18 +61,38 @@ impl Chooser {
         }
     }
 
-    fn look_ahead(&mut self, function: &Function, analyses: &Analyses) {
+    /// Goes backwards, so that what a use wants is known to the copies and bit casts that feed it.
+    fn look_ahead(&mut self, function: &Function, analyses: &Analyses, blocks: &[Block]) {
         self.outlook.reset(function.vregs().len(), Default::default());
-        for inst in function.all_insts() {
-            let frequency = analyses.frequencies.block(function.block_of(inst));
-            let (offers, defs) = (mappings(function, inst), function.defs(inst).len());
-            for (index, reg) in registers(function, inst).filter(|&(index, _)| index >= defs) {
-                for (&place, total) in Place::VARIANTS.iter().zip(&mut self.outlook[reg]) {
-                    let units = |offer: &Mapping| {
-                        offer.cost + place.repair_cost(offer.place_of(function, inst, index))
-                    };
-                    *total =
-                        *total + Cost::new(offers.iter().map(units).min().unwrap_or(0), frequency);
+        for &block in blocks.iter().rev() {
+            for inst in function.insts_backwards(block) {
+                let (offers, defs) = (mappings(function, inst), function.defs(inst).len());
+                let result = function
+                    .defs(inst)
+                    .first()
+                    .and_then(|def| def.vreg())
+                    .filter(|_| offers.len() > 1);
+                for (index, reg) in registers(function, inst).filter(|&(index, _)| index >= defs) {
+                    let from = function.operands(inst).get(index + 1).and_then(|from| from.block());
+                    let frequency = analyses.frequencies.block(
+                        from.filter(|_| function.opcode(inst) == Opcode::Phi).unwrap_or(block),
+                    );
+                    let mut costs = [Cost::IMPOSSIBLE; Place::VARIANTS.len()];
+                    for offer in &offers {
+                        let wanted = offer.place_of(function, inst, index);
+                        let later = result.map(|result| {
+                            self.outlook[result][offer.place_of(function, inst, 0) as usize]
+                        });
+                        for (place, least) in Place::VARIANTS.iter().zip(&mut costs) {
+                            let now = Cost::new(offer.cost + place.repair_cost(wanted), frequency);
+                            *least = (now + later.unwrap_or_default()).min(*least);
+                        }
+                    }
+                    // Only the differences matter, and whole costs would double at each shared use.
+                    let least = costs.into_iter().min().unwrap_or_default();
+                    for (total, cost) in self.outlook[reg].iter_mut().zip(costs) {
+                        *total = *total + cost.above(least);
+                    }
                 }
             }
         }

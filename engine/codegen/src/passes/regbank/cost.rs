@@ -16,6 +16,12 @@ impl Cost {
         Self(frequency.0.saturating_mul(units.into()).min(Self::GREATEST))
     }
 
+    /// How much more it is than `least`.
+    #[must_use]
+    pub fn above(self, least: Self) -> Self {
+        Self(self.0 - least.0)
+    }
+
     /// In units for each call of the function.
     pub fn relative(self) -> f32 {
         Frequency(self.0).relative()

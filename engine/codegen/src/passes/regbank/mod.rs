@@ -7,6 +7,7 @@
 mod choose;
 mod cost;
 mod pairs;
+mod physical;
 mod repair;
 
 pub use cost::Cost;
@@ -81,6 +82,7 @@ impl Transform for RegBank {
         function.target = Some(target);
         forget_liveness_flags(function);
         env.analyses.invalidate(AnalysisSet::LIVENESS);
+        physical::repair_branch_defs(function, env);
         self.edges.scan(function);
         self.chooser.choose(function, env, &self.edges, &mut self.choices);
         self.repairer.repair(function, env, &mut self.edges, &self.choices);

@@ -1,0 +1,6 @@
+//! Tests of the passes that look at their output, where a campaign only judges its meaning.
+
+mod graph;
+mod lowering;
+mod phis;
+mod support;

@@ -94,6 +94,12 @@ pub struct Image<'s> {
 impl<'s> Image<'s> {
     /// Lays out `symbols`.
     pub fn new(symbols: &'s Symbols) -> Self {
+        Self::displaced(symbols, 0)
+    }
+
+    /// Lays out `symbols` with each moved on by `steps` times its alignment. Code that behaves
+    /// differently here than in [`Image::new`] observes an address.
+    pub fn displaced(symbols: &'s Symbols, steps: u64) -> Self {
         let mut end = SYMBOLS << 56 | 1 << 48;
         let place = |(symbol, info): (Symbol, &phizz_ir::SymbolInfo)| {
             let (size, identity) = match &info.definition {
@@ -103,7 +109,8 @@ impl<'s> Image<'s> {
                 }
                 Definition::Function(_) | Definition::Alias(..) => (0, 0),
             };
-            let start = (end + GUARD).next_multiple_of(info.align.bytes().max(GUARD));
+            let start = (end + GUARD).next_multiple_of(info.align.bytes().max(GUARD))
+                + steps * info.align.bytes().max(8);
             end = start + size;
             Placement { start, size, identity }
         };

@@ -2,11 +2,11 @@
 
 use super::accesses::number;
 use super::memory::StackMark;
-use super::registers::Frame;
+use super::registers::{Frame, Operands};
 use super::run::{Next, Role, Run, Step, decide};
 use super::trace::{Cause, Ending, EventKind};
 use super::world::{fingerprint, stretch};
-use super::{Datum, Origin, THROW_IF, Typed};
+use super::{Datum, Origin, OutsideCall, THROW_IF, Typed};
 use phizz_ir::{
     CallFlags, Function, Inst, Opcode, Operand, Passing, Properties, Signature, Symbol, Type,
 };
@@ -118,6 +118,17 @@ impl<'a> Run<'a> {
             &[],
         )?;
 
+        if let Some(rehearsal) = &mut self.memory.rehearsal {
+            let (event, signature) = (self.trace.events.len() - 1, signature.clone());
+            rehearsal.calls.push(OutsideCall {
+                event,
+                callee,
+                signature,
+                unwinds: false,
+                results: None,
+            });
+        }
+
         let name = callee.map_or("", |callee| self.operands.image.symbols.name(callee));
         let in_program = matches!(self.role, Role::Program(_));
         let first = arguments.first().map_or(Datum::default(), |&first| self.operands.read(first));
@@ -137,18 +148,29 @@ impl<'a> Run<'a> {
         };
         self.operands.clobber(inputs);
         if unwinds {
+            self.note_reply(|call, _| call.unwinds = true);
             return self.throw();
         }
         if flags.contains(CallFlags::NO_RETURN) {
             return Err(Ending::Exited);
         }
+        self.invent_results(defs);
         if in_program && flags.contains(CallFlags::RETURNS_TWICE) {
             self.stack.checkpoints.insert(first.bits, (self.stack.callers.len(), self.here()));
             self.write_all(defs, &[Datum::default()]);
-        } else {
-            self.invent_results(defs);
         }
+        self.note_reply(|call, operands| {
+            call.results = Some(defs.iter().map(|&def| operands.typed(def)).collect());
+        });
         Ok(Next::Onward)
+    }
+
+    /// Completes the record of the latest outside call, if one is kept.
+    #[inline]
+    fn note_reply(&mut self, note: impl FnOnce(&mut OutsideCall, &Operands<'_>)) {
+        if let Some(call) = self.memory.rehearsal.as_mut().and_then(|it| it.calls.last_mut()) {
+            note(call, &self.operands);
+        }
     }
 
     fn here(&self) -> Caller<'a> {

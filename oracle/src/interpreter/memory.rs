@@ -7,7 +7,7 @@
 use super::addresses::{Image, Located, MAX_OBJECTS, ObjectId, Region};
 use super::trace::{Cause, Escape, Write};
 use super::world::{World, mix};
-use super::{Datum, Origin};
+use super::{Datum, Draw, FoundWord, Origin, Rehearsal};
 use phizz_ir::{Align, Part, Width};
 use rustc_hash::FxHashMap;
 
@@ -66,6 +66,8 @@ pub(super) struct Memory {
     /// Whether the run has touched memory that belongs to no object.
     pub(super) strayed: bool,
     pub(super) world: World,
+    /// What the world has given so far, if that is being recorded.
+    pub(super) rehearsal: Option<Rehearsal>,
 }
 
 /// How many stack objects of each kind exist.
@@ -216,7 +218,7 @@ impl Memory {
 
     /// What the word at `address` holds if no write to it counts.
     fn background(&mut self, image: &Image<'_>, owner: Owner<'_>, address: u64) -> Datum {
-        let address = match owner {
+        let identity = match owner {
             Owner::Stack(id)
                 if !self.object(id).is_some_and(|object| self.is_rewritten(object)) =>
             {
@@ -234,7 +236,12 @@ impl Memory {
         };
         let constant = matches!(owner, Owner::Variable(located) if located.variable.constant);
         let epoch = if constant { 0 } else { self.epoch };
-        Datum::defined(self.world.draw(Origin::Memory { epoch, address }).into())
+        let origin = Origin::Memory { epoch, address: identity };
+        let word = self.world.draw(origin);
+        if let Some(Rehearsal { calls, memory }) = &mut self.rehearsal {
+            memory.push(FoundWord { address, draw: Draw { origin, word }, calls: calls.len() });
+        }
+        Datum::defined(word.into())
     }
 
     #[inline]

@@ -236,6 +236,7 @@ impl<'a> Run<'a> {
         let value = self.operands.read(input);
         let frozen = match self.role {
             Role::Source => value.without_poison(),
+            Role::Program(_) if self.memory.rehearsal.is_some() => value.without_poison(),
             Role::Target(_) | Role::Program(_) => value
                 .filled(super::world::stretch(self.memory.world.noise(self.fuel), Width::MAX).bits),
         };

@@ -42,7 +42,10 @@ impl Pivot {
             match inner {
                 Some(inner) => selector = inner,
                 None => {
-                    return Self { term: selector, values: vec![(0, terms.width(selector).mask())] };
+                    return Self {
+                        term: selector,
+                        values: vec![(0, terms.width(selector).mask())],
+                    };
                 }
             }
         }

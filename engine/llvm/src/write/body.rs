@@ -39,6 +39,8 @@ pub struct Buffers {
     pub definitions: SecondaryMap<VReg, Option<Inst>>,
     /// The parts of each register that PHIs read.
     pub parts: SecondaryMap<VReg, SmallVec<[Part; 2]>>,
+    /// Whether a path leads from each block to a `resume`.
+    pub may_resume: SecondaryMap<Block, bool>,
     pub lifetimes: Lifetimes,
 }
 
@@ -117,7 +119,21 @@ impl Buffers {
             }
         }
         self.lifetimes.compute(function);
+        self.find_paths_to_resume(function);
         Ok(())
+    }
+
+    fn find_paths_to_resume(&mut self, function: &Function) {
+        let resumes = |&block: &Block| {
+            function.last_inst(block).is_some_and(|last| function.opcode(last) == Opcode::Resume)
+        };
+        let mut pending: SmallVec<[Block; 16]> = function.blocks().filter(resumes).collect();
+        self.may_resume.clear();
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut self.may_resume[block], true) {
+                pending.extend_from_slice(function.predecessors(block));
+            }
+        }
     }
 }
 

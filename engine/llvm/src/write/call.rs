@@ -141,7 +141,8 @@ impl<'a> Body<'a> {
     pub fn landing_pad(&mut self, pad: &PadInfo, defs: &[Operand]) {
         let (pointer, null) = (self.ty(Type::Ptr), self.number(Type::Ptr, 0));
         let exception = self.compute(Type::Ptr, format_args!("landingpad {{ {pointer}, i32 }}"));
-        if pad.cleanup || pad.clauses.is_empty() {
+        // LLVM deletes a `resume` that no cleanup leads to.
+        if pad.cleanup || pad.clauses.is_empty() || self.buffers.may_resume[self.label.block] {
             self.line("  cleanup");
         }
         let globals = self.globals;

@@ -73,7 +73,7 @@ fn with_oracles(
                 loaded.file.subject()
             )
         };
-        campaign.subject = subject::of_file(&loaded.file).with_context(unknown)?;
+        campaign.subject = subject::of_file(&loaded.file)?.with_context(unknown)?;
     }
     let cases = Given {
         plan: arguments.plan.over(&loaded.file.plan, &*campaign.subject)?,

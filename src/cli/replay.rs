@@ -87,7 +87,9 @@ fn replay(arguments: &Arguments, campaign: &Campaign, path: &Path) -> Result<Rep
     }
     let (mut loaded, mut campaign) = (Loaded::read_verified(path)?, campaign.clone());
     if loaded.file.subject() != campaign.subject.name() {
-        campaign.subject = subject::of_file(&loaded.file).unwrap_or(campaign.subject);
+        campaign.subject = subject::of_file(&loaded.file)
+            .with_context(|| loaded.name.clone())?
+            .unwrap_or(campaign.subject);
     }
     if loaded.file.subject() == campaign.subject.name() {
         let file = Arc::make_mut(&mut loaded.file);

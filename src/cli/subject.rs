@@ -2,6 +2,7 @@
 
 use super::load::Format;
 use anyhow::{Context, Result};
+use phizz::llc::EndToEnd;
 use phizz::{CaseFile, Command, Engine, Language, Regalloc2, Subject};
 use std::sync::Arc;
 
@@ -15,8 +16,11 @@ fn named(name: &str) -> Option<Arc<dyn Subject>> {
 }
 
 /// The subject that `file` was saved for, unless it lives in a program of the user's.
-pub fn of_file(file: &CaseFile) -> Option<Arc<dyn Subject>> {
-    named(file.subject())
+pub fn of_file(file: &CaseFile) -> Result<Option<Arc<dyn Subject>>> {
+    if file.subject() == EndToEnd::NAME {
+        return Ok(Some(Arc::new(EndToEnd::of_file(file)?)));
+    }
+    Ok(named(file.subject()))
 }
 
 #[derive(clap::Args)]
@@ -30,6 +34,9 @@ pub struct SubjectFlags {
     /// The text that --command reads and writes [default: pz]
     #[arg(long, requires = "command")]
     format: Option<Format>,
+    /// Test LLVM: run what this command, such as "llc-22 -O2", compiles
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["subject", "command"])]
+    llc: Option<String>,
 }
 
 impl SubjectFlags {
@@ -39,6 +46,9 @@ impl SubjectFlags {
             let language =
                 if self.format == Some(Format::Ll) { Language::Ll } else { Language::Pz };
             return Ok(Some(Arc::new(Command::new(line, language)?)));
+        }
+        if let Some(command) = &self.llc {
+            return Ok(Some(Arc::new(EndToEnd::new(command)?)));
         }
         let Some(name) = &self.subject else { return Ok(None) };
         let names: Vec<String> =

@@ -33,6 +33,8 @@ pub enum Oracle {
     Verifier,
     /// A second run of the pass that should have given the same output.
     Metamorphic,
+    /// Another compiler's code, as it ran.
+    Execution,
     /// The guard that catches panics and hangs.
     Guard,
 }
@@ -88,6 +90,8 @@ pub struct Failure {
 /// What an oracle says of one pass: a [`Failure`] that has no place in a plan yet.
 #[derive(Clone, Debug)]
 pub struct Symptom {
+    /// The pass to blame, if the plan's is made of many.
+    pub inner_pass: Option<Name>,
     /// How the pass broke.
     pub kind: Kind,
     /// What tells it from other failures of this kind in the pass.
@@ -109,6 +113,7 @@ impl Symptom {
     /// A symptom that is described in words.
     pub fn new(kind: Kind, oracle: Oracle, cause: Option<Name>, message: String) -> Box<Self> {
         Box::new(Self {
+            inner_pass: None,
             kind,
             cause,
             oracle,
@@ -122,6 +127,7 @@ impl Symptom {
     pub fn miscompile(oracle: Oracle, input: usize, expected: String, actual: String) -> Box<Self> {
         let evidence = Evidence::Behaviour { input, expected, actual };
         Box::new(Self {
+            inner_pass: None,
             kind: Kind::Miscompile,
             cause: None,
             oracle,
@@ -139,6 +145,13 @@ impl Symptom {
             .shown_in(output, inst)
     }
 
+    /// This symptom, blamed on a pass within the one that the plan names.
+    #[must_use]
+    pub fn within(mut self: Box<Self>, pass: Name) -> Box<Self> {
+        self.inner_pass = Some(pass);
+        self
+    }
+
     /// This symptom, as it shows in `output` at `inst`.
     #[must_use]
     pub fn shown_in(mut self: Box<Self>, output: &Function, inst: Option<Inst>) -> Box<Self> {
@@ -153,8 +166,8 @@ impl Symptom {
         case: &Case,
         symbols: &Arc<Symbols>,
     ) -> Box<Failure> {
-        let Self { kind, cause, oracle, evidence, output, inst } = self;
-        let pass = case.plan.passes[step].clone();
+        let Self { inner_pass, kind, cause, oracle, evidence, output, inst } = self;
+        let pass = inner_pass.unwrap_or_else(|| case.plan.passes[step].clone());
         let identity = Identity { subject: subject.variant(&case.plan), pass, kind, cause };
         Box::new(Failure {
             identity,

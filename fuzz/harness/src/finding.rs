@@ -1,7 +1,8 @@
 //! A failure, reduced to a case that is worth a person's time.
 
-use crate::reducer::{Verdict, reduce};
-use crate::{Case, CheckError, Checks, Evidence, Failure, Guard, Kind, Subject};
+use crate::reducer::{Verdict, reduce, reduce_in_batches};
+use crate::{Case, CheckError, Checks, Evidence, Failure, Guard, Identity, Kind, Subject};
+use smallvec::SmallVec;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -34,6 +35,8 @@ pub struct Finding {
     pub known: bool,
     /// Where it was saved.
     pub file: Option<PathBuf>,
+    /// Where the subject's [attachments](Subject::attachments) were saved.
+    pub attachments: Vec<PathBuf>,
 }
 
 impl Finding {
@@ -49,6 +52,7 @@ impl Finding {
             count: 1,
             known: false,
             file: None,
+            attachments: Vec::new(),
         }
     }
 
@@ -65,7 +69,7 @@ impl Finding {
             Err(CheckError::Failed(again)) if again.identity == failure.identity => Some(*again),
             _ => None,
         };
-        let reduced = reduce(case, &mut |candidate| {
+        let verdict = |guard: &mut Guard, candidate: &Arc<Case>| {
             if stop.load(Relaxed) || guard.abandoned() >= last_thread {
                 return Verdict::Stop;
             }
@@ -74,7 +78,11 @@ impl Finding {
                 Some(Evidence::Message(_)) => Verdict::Shows(0),
                 None => Verdict::Lost,
             }
-        });
+        };
+        let reduced = match guard.subject().works_in_batches() {
+            true => reduce_previewed(case, &failure.identity, guard, verdict),
+            false => reduce(case, &mut |candidate| verdict(guard, candidate)),
+        };
         guard.timeout = timeout;
 
         // A pass may depend on the order of the handles, which tidying changes.
@@ -91,4 +99,46 @@ impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         writeln!(f, "{}", self.failure)
     }
+}
+
+/// Reduces with verdicts that take the blame for granted, which is cheap. If the result turns out
+/// to be another finding, the search goes on from the last step that was not, with every step
+/// confirmed.
+fn reduce_previewed(
+    case: &Case,
+    suspect: &Identity,
+    guard: &mut Guard,
+    verdict: impl Fn(&mut Guard, &Arc<Case>) -> Verdict,
+) -> Case {
+    let shows = |verdict: &Verdict| matches!(verdict, Verdict::Shows(_));
+    let hasty = |guard: &mut Guard, batch: &[Arc<Case>]| -> SmallVec<[Verdict; 1]> {
+        guard.preview(batch, suspect);
+        let mut verdicts = SmallVec::new();
+        for candidate in batch {
+            // A crash ends the subject's batch, so the candidates after it are left for the next.
+            if suspect.kind != Kind::Miscompile && verdicts.last().is_some_and(shows) {
+                break;
+            }
+            verdicts.push(verdict(guard, candidate));
+        }
+        verdicts
+    };
+    let mut steps = vec![Arc::new(case.clone())];
+    let reduced = reduce_in_batches(case, &mut |batch| {
+        let verdicts = hasty(guard, batch);
+        steps.extend(batch.iter().zip(&verdicts).find(|it| shows(it.1)).map(|it| it.0.clone()));
+        verdicts
+    });
+    if verdict(guard, &Arc::new(reduced.clone())) != Verdict::Lost {
+        return reduced;
+    }
+    let confirmed = steps[1..].partition_point(|step| shows(&verdict(guard, step)));
+    reduce_in_batches(&steps[confirmed], &mut |batch| {
+        let (mut verdicts, mut is_done) = (hasty(guard, batch), false);
+        for (candidate, found) in batch.iter().zip(&mut verdicts).filter(|it| shows(it.1)) {
+            *found = if is_done { Verdict::Lost } else { verdict(guard, candidate) };
+            is_done |= *found != Verdict::Lost;
+        }
+        verdicts
+    })
 }

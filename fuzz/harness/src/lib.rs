@@ -12,6 +12,7 @@ mod failure;
 mod faults;
 mod finding;
 pub mod generator;
+pub mod llc;
 pub mod mutator;
 pub mod reducer;
 pub mod shapes;

@@ -13,7 +13,31 @@ pub struct StoreError {
     source: io::Error,
 }
 
+/// A file that goes beside a saved finding, and shares its name.
+#[derive(Clone, Debug)]
+pub struct Attachment {
+    /// How its name ends, without the dot.
+    pub extension: &'static str,
+    /// What it holds.
+    pub text: String,
+}
+
 impl Finding {
+    /// Saves `attachments` beside the saved case. One that is there already is left alone.
+    pub fn attach(&mut self, attachments: Vec<Attachment>) -> Result<(), StoreError> {
+        let Some(file) = &self.file else { return Ok(()) };
+        for Attachment { extension, text } in attachments {
+            let path = file.with_extension(extension);
+            match write_new(file.parent().unwrap_or(file), &path, &text) {
+                Err(source) if source.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(StoreError { path, source });
+                }
+                _ => self.attachments.push(path),
+            }
+        }
+        Ok(())
+    }
+
     /// The reduced case as a file, which opens with what is wrong.
     pub fn print(&self, replay_as: Option<&Path>) -> String {
         let command = replay_as.map(|path| format!("Replay with: {}", self.replay_command(path)));

@@ -27,6 +27,9 @@ use worker::{Batch, Schedule};
 /// How often progress is reported, at least.
 const TICK: Duration = Duration::from_millis(50);
 
+/// A subject that works in batches starts programs for each, which takes larger ones to pay for.
+const PREVIEWED_BATCH_SCALE: u64 = 4;
+
 /// Why a campaign could not run to its end.
 #[derive(Debug, thiserror::Error)]
 pub enum CampaignError {
@@ -117,12 +120,12 @@ impl Campaign {
     ) -> Result<Summary, CampaignError> {
         let start = Instant::now();
         let deadline = self.time_limit.and_then(|limit| start.checked_add(limit));
-        let schedule = Arc::new(Schedule::new(
-            Arc::clone(&cases),
-            self.checks,
-            deadline,
-            Arc::clone(&self.interrupt),
-        ));
+        let mut schedule =
+            Schedule::new(Arc::clone(&cases), self.checks, deadline, Arc::clone(&self.interrupt));
+        if self.subject.works_in_batches() {
+            schedule.batch_scale = PREVIEWED_BATCH_SCALE;
+        }
+        let schedule = Arc::new(schedule);
         let mut merger = Merger {
             campaign: self,
             cases: &*cases,
@@ -175,7 +178,9 @@ impl Campaign {
 
     /// Saves `finding`, if there is a folder for it.
     pub(crate) fn keep(&self, finding: &mut Finding) -> Result<(), StoreError> {
-        self.out.as_ref().map_or(Ok(()), |out| finding.save(out))
+        let Some(out) = &self.out else { return Ok(()) };
+        finding.save(out)?;
+        finding.attach(self.subject.attachments(finding))
     }
 
     pub(crate) fn guard(&self) -> Guard {

@@ -16,6 +16,8 @@ const FLOW_PERIOD: u64 = 31;
 pub(super) struct Schedule {
     cases: Arc<dyn Cases>,
     checks: Checks,
+    /// How many times the usual size a batch has.
+    pub(super) batch_scale: u64,
     next_batch: AtomicU64,
     deadline: Option<Instant>,
     stopped: AtomicBool,
@@ -32,6 +34,7 @@ impl Schedule {
         Self {
             cases,
             checks,
+            batch_scale: 1,
             next_batch: AtomicU64::new(0),
             deadline,
             stopped: AtomicBool::new(false),
@@ -43,15 +46,17 @@ impl Schedule {
         self.stopped.store(true, Relaxed);
     }
 
+    fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed) || self.interrupt.load(Relaxed)
+    }
+
     fn is_over(&self) -> bool {
-        self.stopped.load(Relaxed)
-            || self.interrupt.load(Relaxed)
-            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.is_stopped() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// The numbers of the cases in a batch.
     fn numbers(&self, batch: u64) -> impl Iterator<Item = u64> {
-        let size = self.cases.batch_size();
+        let size = self.cases.batch_size() * self.batch_scale;
         (batch * size..(batch + 1) * size).map_while(|position| self.cases.number(position))
     }
 }
@@ -150,6 +155,22 @@ impl Drop for StopOnPanic<'_> {
     }
 }
 
+/// Makes the cases of a batch in advance and shows them to the subject, if it wants that.
+fn preview(
+    schedule: &Schedule,
+    position: u64,
+    checker: &mut Checker,
+    bench: &mut Workbench,
+) -> Vec<Assignment> {
+    if !checker.subject().works_in_batches() {
+        return Vec::new();
+    }
+    let make = |number| schedule.cases.make(number, &**checker.subject(), bench);
+    let assignments: Vec<_> = schedule.numbers(position).map(make).collect();
+    checker.preview(&assignments.iter().map(|it| &it.case).collect::<Vec<_>>(), None);
+    assignments
+}
+
 fn run_batch(
     schedule: &Schedule,
     position: u64,
@@ -158,9 +179,13 @@ fn run_batch(
     shapes: &mut ShapeFinder,
 ) -> Batch {
     let (cases, mut batch) = (&*schedule.cases, Batch::default());
-    for number in schedule.numbers(position).take_while(|_| !schedule.is_over()) {
+    let mut previewed = preview(schedule, position, checker, bench).into_iter();
+    // The work of a preview is not thrown away when time runs out.
+    let is_paid_for = previewed.len() > 0;
+    let goes_on = || if is_paid_for { !schedule.is_stopped() } else { !schedule.is_over() };
+    for number in schedule.numbers(position).take_while(|_| goes_on()) {
         let Assignment { mut case, other_plans, metamorphic } =
-            cases.make(number, &**checker.subject(), bench);
+            previewed.next().unwrap_or_else(|| cases.make(number, &**checker.subject(), bench));
         let checks = schedule.checks.with_metamorphic(metamorphic);
         let is_generated = cases.given_name(number).is_none();
         batch.visited.extend((!is_generated).then_some(number));

@@ -110,6 +110,15 @@ impl Guard {
             .unwrap_or_else(|hang| Err(CheckError::Failed(hang.failure(&*self.subject, case))))
     }
 
+    /// Gives the subject a [preview](crate::Session::preview) of candidates for `suspect`.
+    pub(crate) fn preview(&mut self, cases: &[Arc<Case>], suspect: &crate::Identity) {
+        let (cases, suspect) = (cases.to_vec(), suspect.clone());
+        // No pass runs, so none can hang.
+        _ = self.run(move |checker| {
+            checker.preview(&cases.iter().map(|case| &**case).collect::<Vec<_>>(), Some(&suspect));
+        });
+    }
+
     /// Runs `work` on the checker's thread, and waits for it unless a pass hangs.
     pub(crate) fn run<T: Send + 'static>(
         &mut self,

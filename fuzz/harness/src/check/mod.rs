@@ -127,12 +127,18 @@ impl Checker {
         self.session.take_counters(report);
     }
 
+    /// Gives the subject a [preview](Session::preview) of well-formed cases.
+    pub fn preview(&mut self, cases: &[&Case], suspect: Option<&crate::Identity>) {
+        self.session.preview(cases, suspect);
+    }
+
     /// Runs the passes of `case`, and blames the first after which an oracle objects.
     pub fn check(&mut self, case: &Case, checks: Checks) -> Result<(), CheckError> {
         self.stages.clear();
         self.observations.changed.clear();
         self.verifier.verify(&case.symbols, &case.function).map_err(CheckError::Malformed)?;
         self.symbols = Arc::clone(&case.symbols);
+        self.session.admit(case)?;
 
         // The passes run first, so that the source need only run once on each input. A miscompile
         // among the stages that they leave comes before whatever stopped them.
@@ -177,7 +183,9 @@ impl Checker {
         })??;
         let verdict = self.verifier.verify_with_claims(&self.symbols, &output, &self.claims);
         verdict.map_err(|violation| PassError::Broken(Symptom::violation(violation, &output)))?;
-        self.observations.changed.push(!input.same_code(&output));
+        self.observations
+            .changed
+            .push(!input.same_code(&output) || self.session.changed_elsewhere(step));
         self.stages.push(output);
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! verified and run first. An edit often moves the input that shows the finding, so each candidate
 //! comes with a few other inputs too.
 
+mod batches;
 mod control;
 mod edit;
 mod inputs;
@@ -22,10 +23,13 @@ use phizz_ir::{Constant, Opcode, OperandKind};
 use phizz_oracle::interpreter::{Ending, Image, Input, Interpreter, Job, Trace};
 use phizz_oracle::verifier::Verifier;
 use profile::Profile;
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// The search ends after candidates with this many instructions in all.
 const WORK_LIMIT: usize = 20_000_000;
+/// How many edits of chunks are gathered before they are tried in batches.
+const BATCHED_CHUNKS: usize = 24;
 
 /// What a test says of a candidate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,11 +46,25 @@ pub enum Verdict {
 /// be well formed; if `test` does not accept it, it is returned as it is. Handles keep their
 /// meaning, so the result is best [tidied](Case::tidied).
 pub fn reduce(case: &Case, test: &mut dyn FnMut(&Arc<Case>) -> Verdict) -> Case {
+    search(case, &mut |cases| cases.iter().map(&mut *test).collect(), false)
+}
+
+/// Like [`reduce`], for a test that judges many candidates at little more than the cost of one.
+pub fn reduce_in_batches(case: &Case, test: &mut Test<'_>) -> Case {
+    search(case, test, true)
+}
+
+/// Gives a verdict on each of some candidates, in order. It may stop after one that shows.
+pub type Test<'a> = dyn FnMut(&[Arc<Case>]) -> SmallVec<[Verdict; 1]> + 'a;
+
+fn search(case: &Case, test: &mut Test<'_>, in_batches: bool) -> Case {
     let mut best = Arc::new(case.clone());
-    let Verdict::Shows(input) = test(&best) else { return case.clone() };
+    let [Verdict::Shows(input)] = test(std::slice::from_ref(&best))[..] else {
+        return case.clone();
+    };
     Arc::make_mut(&mut best).inputs = case.inputs.get(input).cloned().into_iter().collect();
 
-    let mut search = Search::new(best, test);
+    let mut search = Search::new(best, test, in_batches);
     while search.work < WORK_LIMIT {
         let before = weight(&search.best);
         search.round();
@@ -86,7 +104,8 @@ struct Search<'a> {
     /// What the best case does on its input.
     profile: Profile,
     required: Conduct,
-    test: &'a mut dyn FnMut(&Arc<Case>) -> Verdict,
+    test: &'a mut Test<'a>,
+    in_batches: bool,
     verifier: Verifier,
     interpreter: Interpreter,
     trace: Trace,
@@ -94,13 +113,14 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn new(best: Arc<Case>, test: &'a mut dyn FnMut(&Arc<Case>) -> Verdict) -> Self {
+    fn new(best: Arc<Case>, test: &'a mut Test<'a>, in_batches: bool) -> Self {
         let (profile, verifier, interpreter, trace) = Default::default();
         let mut search = Self {
             best,
             profile,
             required: Conduct::Undefined,
             test,
+            in_batches,
             verifier,
             interpreter,
             trace,
@@ -127,70 +147,76 @@ impl<'a> Search<'a> {
     }
 
     fn try_each(&mut self, list: fn(&Case) -> Vec<Edit>) {
-        for edit in list(&self.best) {
-            self.attempt(&edit);
-        }
+        self.attempt_all(list(&self.best).into_iter());
     }
 
     /// Applies an edit to all the items, then to each half, and so on down to single ones.
     fn try_in_chunks<T: Clone>(&mut self, list: fn(&Case) -> Vec<T>, edit: fn(Vec<T>) -> Edit) {
-        let mut length = usize::MAX;
+        let (mut length, mut edits) = (usize::MAX, Vec::new());
         while length > 1 {
             let items = list(&self.best);
             length = length.div_ceil(2).min(items.len()).max(1);
-            for chunk in items.rchunks(length) {
-                self.attempt(&edit(chunk.to_vec()));
+            edits.extend(items.rchunks(length).map(|chunk| edit(chunk.to_vec())));
+            // A batch has room for the chunks of several lengths.
+            if !self.in_batches || length == 1 || edits.len() >= BATCHED_CHUNKS {
+                self.attempt_all(edits.drain(..));
             }
+        }
+    }
+
+    fn attempt_all(&mut self, edits: impl Iterator<Item = Edit>) {
+        if self.in_batches {
+            self.attempt_in_batches(edits.collect());
+        } else {
+            edits.for_each(|edit| self.attempt(&edit));
         }
     }
 
     fn attempt(&mut self, edit: &Edit) {
-        if self.work >= WORK_LIMIT {
-            return;
-        }
-        let mut edited = Case::clone(&self.best);
-        if edit.apply(&mut edited, &self.profile).is_none() {
-            return;
-        }
-        // Dead code mostly goes at no cost, but some findings need it.
-        let mut swept = edited.clone();
-        let is_smaller = repair::remove_dead_code(&mut swept, &self.profile);
-        for mut candidate in is_smaller.then_some(swept).into_iter().chain([edited]) {
-            self.work += candidate.function.inst_bound() / 8 + candidate.function.size();
-            if weight(&candidate) < weight(&self.best) {
-                if !matches!(edit, Edit::Input(_)) {
-                    inputs::add_variants(&mut candidate, self.work as u64);
-                }
-                if self.accept_if_it_shows(candidate) {
-                    return;
-                }
+        for candidate in self.candidates(&self.best, edit) {
+            let Some(candidate) = self.admit(candidate, edit) else { continue };
+            match (self.test)(std::slice::from_ref(&candidate))[0] {
+                Verdict::Shows(input) => return self.accept(candidate, input),
+                Verdict::Lost => {}
+                Verdict::Stop => self.work = WORK_LIMIT,
             }
         }
     }
 
-    fn accept_if_it_shows(&mut self, mut candidate: Case) -> bool {
-        if self.verifier.verify(&candidate.symbols, &candidate.function).is_err() {
-            return false;
+    /// `base` after `edit`: without its dead code, and then with it. Dead code mostly goes
+    /// at no cost, but some findings need it.
+    fn candidates(&self, base: &Case, edit: &Edit) -> impl Iterator<Item = Case> + use<> {
+        let edited = (self.work < WORK_LIMIT).then(|| base.clone());
+        let edited =
+            edited.and_then(|mut case| edit.apply(&mut case, &self.profile).map(|()| case));
+        let swept = edited.clone().and_then(|mut case| {
+            repair::remove_dead_code(&mut case, &self.profile).then_some(case)
+        });
+        swept.into_iter().chain(edited)
+    }
+
+    /// A candidate that is lighter and well formed, with the inputs on which it behaves.
+    fn admit(&mut self, mut candidate: Case, edit: &Edit) -> Option<Arc<Case>> {
+        self.work += candidate.function.inst_bound() / 8 + candidate.function.size();
+        if weight(&candidate) >= weight(&self.best) {
+            return None;
         }
+        if !matches!(edit, Edit::Input(_)) {
+            inputs::add_variants(&mut candidate, self.work as u64);
+        }
+        self.verifier.verify(&candidate.symbols, &candidate.function).ok()?;
         let mut inputs = std::mem::take(&mut candidate.inputs);
         let image = Image::new(&candidate.symbols);
         inputs.retain(|input| self.conduct(&image, &candidate, input) >= self.required);
-        if inputs.is_empty() && !self.best.inputs.is_empty() {
-            return false;
-        }
-        let candidate = Arc::new(Case { inputs, ..candidate });
-        match (self.test)(&candidate) {
-            Verdict::Shows(input) => {
-                let mut best = Arc::unwrap_or_clone(candidate);
-                best.inputs = best.inputs.get(input).cloned().into_iter().collect();
-                self.profile.record(&best, &mut self.interpreter);
-                self.best = Arc::new(best);
-                return true;
-            }
-            Verdict::Lost => {}
-            Verdict::Stop => self.work = WORK_LIMIT,
-        }
-        false
+        (!inputs.is_empty() || self.best.inputs.is_empty())
+            .then(|| Arc::new(Case { inputs, ..candidate }))
+    }
+
+    fn accept(&mut self, candidate: Arc<Case>, input: usize) {
+        let mut best = Arc::unwrap_or_clone(candidate);
+        best.inputs = best.inputs.get(input).cloned().into_iter().collect();
+        self.profile.record(&best, &mut self.interpreter);
+        self.best = Arc::new(best);
     }
 
     fn conduct(&mut self, image: &Image<'_>, case: &Case, input: &Input) -> Conduct {

@@ -14,7 +14,7 @@ pub use plans::Mix;
 pub use user::UserPass;
 
 use crate::generator::{Choices, Features};
-use crate::{Blame, Case, Name, Plan, Symptom};
+use crate::{Attachment, Blame, Case, Finding, Identity, Name, Plan, Symptom};
 use phizz_ir::target::Target;
 use phizz_ir::{Function, Symbols};
 use phizz_oracle::verifier::Claims;
@@ -100,10 +100,34 @@ pub trait Subject: Send + Sync + 'static {
     fn is_reproducible(&self) -> bool {
         false
     }
+
+    /// Whether many cases cost it little more than one, so that it wants a [`Session::preview`].
+    fn works_in_batches(&self) -> bool {
+        false
+    }
+
+    /// Other files to save with a finding, such as those that show it without phizz.
+    fn attachments(&self, _finding: &Finding) -> Vec<Attachment> {
+        Vec::new()
+    }
 }
 
 /// A subject at work on one thread, on one function after another.
 pub trait Session {
+    /// Shows it the cases that will be checked next, in order. If they are candidates in reducing
+    /// `suspect`, it may blame that pass for whatever they get wrong.
+    fn preview(&mut self, _cases: &[&Case], _suspect: Option<&Identity>) {}
+
+    /// Shows it a well-formed case before any pass runs. It may say why it cannot check that one.
+    fn admit(&mut self, _case: &Case) -> Result<(), PlanError> {
+        Ok(())
+    }
+
+    /// Whether the pass at this position in the plan changed code that only the subject sees.
+    fn changed_elsewhere(&self, _step: usize) -> bool {
+        false
+    }
+
     /// Gets ready to take `function` through a valid `plan`. It may add symbols, as a pass may.
     fn begin(
         &mut self,

@@ -1,0 +1,262 @@
+//! LLVM as the subject, end to end: `llc` compiles each case, and the code must do what the
+//! interpreter did. `docs/llvm.md` describes it.
+//!
+//! A case becomes a [`trial`]: the interpreter's runs, each as a [`script`] of the calls, results
+//! and memory to expect. A [`batch`] of them is written as two [`modules`] and linked with
+//! `runtime.c`, which plays the scripts. A difference is then [`blame`]d on a pass.
+
+mod batch;
+mod blame;
+mod diagnostics;
+mod disturb;
+mod modules;
+mod reproducer;
+mod script;
+mod step;
+mod toolchain;
+mod trial;
+
+use crate::generator::{Choices, Features};
+use crate::{
+    Attachment, Blame, Case, CaseFile, Finding, Identity, Kind, Name, Oracle, PassError, Plan,
+    PlanError, Session, Subject, Symptom,
+};
+use batch::{Difference, Outcome, Runner};
+use diagnostics::{Complaint, WHOLE_PROGRAM};
+use phizz_ir::{Function, Symbols};
+use phizz_llvm::tools::{Tool, ToolError};
+use phizz_oracle::interpreter::Input;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use toolchain::Toolchain;
+use trial::Trial;
+
+/// The option in which a case file records the command.
+const COMMAND: &str = "llc";
+const PROBE: &str = "function @f(%a: i64) -> i64 {\n return %a\n}";
+
+/// An `llc` with its flags, and what it takes to run its output.
+pub struct EndToEnd {
+    toolchain: Arc<Toolchain>,
+    command: String,
+}
+
+impl EndToEnd {
+    /// The name that case files know it by.
+    pub const NAME: &str = "llc";
+
+    /// Finds the programs for a command such as `llc-22 -O2`, and sees that they work together.
+    pub fn new(command: &str) -> Result<Self, ToolError> {
+        let toolchain = Arc::new(Toolchain::find(command)?);
+        let module = phizz_ir::text::parse(PROBE).expect("the probe is well formed");
+        let case = Case {
+            inputs: vec![Input::default()],
+            ..Case::extract(&module.symbols, &module.functions[0])
+        };
+        let (llc, mut runner) = (&toolchain.llc.tool, Runner::new(Arc::clone(&toolchain)));
+        let trial = Trial::new(&case, &mut runner.stage).expect("the probe can be run");
+        let problem = match runner.run_alone(llc, &trial) {
+            Outcome::Agrees => return Ok(Self { command: llc.to_string(), toolchain }),
+            Outcome::Differs(difference) => format!("it {}", difference.actual),
+            Outcome::Fails(complaint) => complaint.message,
+            Outcome::Skipped(reason) => reason,
+        };
+        Err(llc.unusable(format!(
+            "cannot be tested, since the simplest function does not run: {problem}"
+        )))
+    }
+
+    /// The subject that `file` was saved for. A file may only name an `llc` on the path, with flags
+    /// that name no file.
+    pub fn of_file(file: &CaseFile) -> Result<Self, ToolError> {
+        let command = file.plan.option(COMMAND).unwrap_or("llc");
+        if !toolchain::is_harmless(command) {
+            let problem =
+                "comes from a file and is not run; give it with --llc if you trust it".into();
+            return Err(ToolError::Unusable {
+                command: command.escape_debug().to_string(),
+                problem,
+            });
+        }
+        Self::new(command)
+    }
+}
+
+impl Subject for EndToEnd {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn passes(&self) -> Vec<Name> {
+        vec![WHOLE_PROGRAM.into()]
+    }
+
+    fn session(&self) -> Box<dyn Session> {
+        let (runner, llc) =
+            (Runner::new(Arc::clone(&self.toolchain)), self.toolchain.llc.tool.clone());
+        Box::new(Compilation {
+            runner,
+            llc,
+            previewed: VecDeque::new(),
+            suspect: None,
+            symptom: None,
+        })
+    }
+
+    fn validate(&self, plan: &Plan) -> Result<(), PlanError> {
+        let is_own = plan.passes.iter().all(|it| it == WHOLE_PROGRAM)
+            && plan.options.iter().all(|it| it.0 == COMMAND);
+        let problem = "`llc` has its own passes and options; give it flags in --llc, or name a pass with --llc-pass";
+        is_own.then_some(()).ok_or_else(|| PlanError(problem.into()))
+    }
+
+    fn draw_plan(&self, _: &Plan, _: &mut Choices<'_>) -> Plan {
+        Plan { passes: self.passes(), options: vec![(COMMAND.into(), self.command.clone().into())] }
+    }
+
+    fn features(&self, _: &Plan) -> Features {
+        Features::all() - Features::OPAQUE
+    }
+
+    fn variant(&self, _: &Plan) -> String {
+        self.command.clone()
+    }
+
+    fn replay_flags(&self) -> Option<Vec<String>> {
+        let flags = vec!["--llc".into(), self.command.clone()];
+        Some(if toolchain::is_harmless(&self.command) { Vec::new() } else { flags })
+    }
+
+    fn works_in_batches(&self) -> bool {
+        true
+    }
+
+    fn attachments(&self, finding: &Finding) -> Vec<Attachment> {
+        reproducer::files(&self.toolchain, finding).unwrap_or_default()
+    }
+}
+
+struct Compilation {
+    runner: Runner,
+    llc: Tool,
+    /// The cases that are about to be checked, with what came of each in their batch.
+    previewed: VecDeque<(Case, Outcome)>,
+    /// The pass that their differences may be put down to, with no more work.
+    suspect: Option<Name>,
+    /// What is wrong with the case that was last admitted.
+    symptom: Option<Box<Symptom>>,
+}
+
+impl Compilation {
+    /// In reducing a crash, this stops at the first case that has it.
+    fn outcomes(&mut self, cases: &[&Case], suspect: Option<&Identity>) -> Vec<Outcome> {
+        let trials: Vec<_> =
+            cases.iter().map(|case| Trial::new(case, &mut self.runner.stage)).collect();
+        let ready: Vec<_> = trials.iter().flatten().collect();
+        let runs = ready.iter().flat_map(|trial| &trial.performances);
+        self.runner.count("llc.whole-runs", runs.clone().filter(|it| it.script.is_whole).count());
+        let others = ready.iter().map(|it| it.case.inputs.len()).sum::<usize>()
+            - runs.filter(|it| it.script.is_whole).count();
+        if others > 0 {
+            self.runner.count("llc.runs-cut-short", others);
+        }
+        let outcomes = match suspect.filter(|suspect| suspect.kind != Kind::Miscompile) {
+            Some(suspect) => self.runner.run_to_complaint(&self.llc, &ready, |it| {
+                (it.kind, &*it.pass, it.cause.as_deref())
+                    == (Some(suspect.kind), &*suspect.pass, suspect.cause.as_deref())
+            }),
+            None => self.runner.run(&self.llc, &ready),
+        };
+        let mut outcomes = outcomes.into_iter();
+        let outcome = |trial: &Result<_, &str>| match trial {
+            Ok(_) => outcomes.next(),
+            Err(reason) => Some(Outcome::Skipped((*reason).into())),
+        };
+        trials.iter().map_while(outcome).collect()
+    }
+
+    fn previewed(&mut self, case: &Case) -> Option<Outcome> {
+        let is_same = |(other, _): &(Case, Outcome)| {
+            Arc::ptr_eq(&other.symbols, &case.symbols)
+                && other.inputs == case.inputs
+                && other.function == case.function
+        };
+        let position = self.previewed.iter().position(is_same)?;
+        self.previewed.drain(..=position).next_back().map(|(_, outcome)| outcome)
+    }
+
+    /// Another case of the batch may have spoilt the process, so a difference only counts if the
+    /// case has it alone too.
+    fn confirm_and_blame(&mut self, case: &Case) -> Result<Option<Box<Symptom>>, PlanError> {
+        let mut trial =
+            Trial::new(case, &mut self.runner.stage).map_err(|reason| PlanError(reason.into()))?;
+        match self.runner.run_alone(&self.llc, &trial) {
+            Outcome::Differs(difference) => {
+                trial.performances.retain(|it| it.index == difference.input);
+                Ok(Some(miscompile(difference, self.runner.blame(&trial).into())))
+            }
+            outcome => without_difference(outcome),
+        }
+    }
+}
+
+fn miscompile(Difference { input, expected, actual }: Difference, pass: Name) -> Box<Symptom> {
+    Symptom::miscompile(Oracle::Execution, input, expected, actual).within(pass)
+}
+
+fn without_difference(outcome: Outcome) -> Result<Option<Box<Symptom>>, PlanError> {
+    match outcome {
+        Outcome::Agrees | Outcome::Differs(_) => Ok(None),
+        Outcome::Skipped(reason) => Err(PlanError(reason)),
+        Outcome::Fails(Complaint { kind: None, message, .. }) => {
+            Err(PlanError(format!("llc turns it down: {message}")))
+        }
+        Outcome::Fails(Complaint { kind: Some(kind), pass, cause, message, .. }) => {
+            let oracle = if kind == Kind::Verifier { Oracle::Verifier } else { Oracle::Guard };
+            Ok(Some(Symptom::new(kind, oracle, cause.map(Name::from), message).within(pass.into())))
+        }
+    }
+}
+
+impl Session for Compilation {
+    fn preview(&mut self, cases: &[&Case], suspect: Option<&Identity>) {
+        let outcomes = self.outcomes(cases, suspect);
+        self.previewed = cases.iter().copied().cloned().zip(outcomes).collect();
+        self.suspect = suspect.map(|identity| identity.pass.clone());
+    }
+
+    fn admit(&mut self, case: &Case) -> Result<(), PlanError> {
+        if case.plan.passes.is_empty() || case.plan.option(COMMAND).is_none() {
+            return Err(PlanError("the plan does not run llc".into()));
+        }
+        self.symptom = match (self.previewed(case), self.suspect.clone()) {
+            (Some(Outcome::Differs(difference)), Some(pass)) => Some(miscompile(difference, pass)),
+            (Some(Outcome::Differs(_)), None) => {
+                let unconfirmed =
+                    || PlanError("its code differs among other cases, but not alone".into());
+                Some(self.confirm_and_blame(case)?.ok_or_else(unconfirmed)?)
+            }
+            (Some(outcome), _) => without_difference(outcome)?,
+            (None, _) => self.confirm_and_blame(case)?,
+        };
+        Ok(())
+    }
+
+    fn run(&mut self, _: &str, _: &mut Arc<Symbols>, _: &mut Function) -> Result<(), PassError> {
+        Ok(())
+    }
+
+    fn changed_elsewhere(&self, _: usize) -> bool {
+        true
+    }
+
+    fn judge(&mut self, _: &Case) -> Result<(), Blame> {
+        self.symptom.take().map_or(Ok(()), |symptom| Err((0, symptom)))
+    }
+
+    fn take_counters(&mut self, report: &mut dyn FnMut(&'static str, u64)) {
+        std::mem::take(&mut self.runner.counters)
+            .into_iter()
+            .for_each(|(name, count)| report(name, count));
+    }
+}

@@ -1,0 +1,235 @@
+//! The two modules of a batch: the cases, and the driver that joins them to the runtime.
+//!
+//! They are compiled apart, so that the flags under test and a bug report see only the cases.
+
+use super::script::{cells_of, is_nonlocal_jump};
+use super::step::CELL_BYTES;
+use super::trial::Trial;
+use crate::Case;
+use phizz_ir::{
+    Access, Align, Base, Builder, CallFlags, Constant, Definition, Function, Initializer, Linkage,
+    Module, Opcode, Operand, Param, Passing, Relocation, Signature, Symbol, SymbolInfo, Symbols,
+    Type, Variable,
+};
+use phizz_llvm::{Architecture, Dialect, WriteError, Writer};
+
+/// The runtime's own, under a name that LLVM knows.
+const PERSONALITY: &str = "__gxx_personality_v0";
+const CELL_ALIGN: Align = Align::natural(Type::I64);
+
+/// What a symbol of the case at `position` is called in a batch. The number keeps it apart from
+/// the other cases', and from the library functions whose meaning LLVM knows.
+pub fn linked_name(case: &Case, symbol: Symbol, position: usize) -> String {
+    let name = case.symbols.name(symbol);
+    if case.function.personality == Some(symbol) {
+        PERSONALITY.into()
+    } else if is_nonlocal_jump(name) && symbol != case.function.symbol
+        || name == "f" && position == 0
+    {
+        name.into()
+    } else {
+        let is_plain =
+            name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') && name != "llvm";
+        if is_plain {
+            format!("{name}.{position}")
+        } else {
+            format!("symbol.{}.{position}", symbol.as_u32())
+        }
+    }
+}
+
+/// What the driver and the case agree on: a plain symbol that both can see.
+fn exported(info: &SymbolInfo) -> SymbolInfo {
+    let mut definition = info.definition.clone();
+    if let Definition::Variable(variable) = &mut definition {
+        variable.thread_local = false;
+    }
+    let is_local = matches!(info.linkage, Linkage::Internal | Linkage::Private);
+    SymbolInfo { dso_local: info.dso_local || is_local, align: info.align, ..definition.into() }
+}
+
+/// Adds the case at `position` to a batch's file.
+pub fn add_case(writer: &mut Writer, case: &Case, position: usize) -> Result<(), WriteError> {
+    let mut symbols = Symbols::default();
+    for (symbol, info) in case.symbols.iter() {
+        let personality = Signature { fixed_params: Some(0), ..Signature::new(&[], &[Type::I32]) };
+        let is_personality = case.function.personality == Some(symbol);
+        let info =
+            if is_personality { Definition::Function(personality).into() } else { exported(info) };
+        symbols.define(&linked_name(case, symbol, position), info);
+    }
+    writer.add(&symbols, std::slice::from_ref(&case.function))
+}
+
+struct Driver {
+    module: Module,
+    architecture: Architecture,
+    cells: Symbol,
+    call: Symbol,
+    /// Each case's symbols, and then the function that calls it.
+    addresses: Vec<Option<Symbol>>,
+}
+
+/// The driver of `trials`, and the position in its table at which the addresses of each start.
+pub fn driver(trials: &[&Trial<'_>], dialect: Dialect) -> Result<(String, Vec<usize>), WriteError> {
+    let mut module = Module::default();
+    let cells =
+        module.symbols.define("phizz_cells", local(Definition::Variable(Variable::default())));
+    let call = module
+        .symbols
+        .define("phizz_call", local(Definition::Function(Signature::new(&[Type::I64], &[]))));
+    let mut driver =
+        Driver { module, architecture: dialect.architecture, cells, call, addresses: Vec::new() };
+    let starts =
+        trials.iter().enumerate().map(|(position, trial)| driver.add(trial, position)).collect();
+
+    let entry = |(symbol, offset): (&Option<Symbol>, u64)| {
+        let target = Base::Symbol((*symbol)?);
+        Some(Relocation { offset, width: Type::Ptr.width(), target, addend: 0, relative_to: None })
+    };
+    let relocations =
+        driver.addresses.iter().zip((0..).step_by(CELL_BYTES as usize)).filter_map(entry).collect();
+    let (size, initializer) = (
+        driver.addresses.len() as u64 * CELL_BYTES,
+        Some(Initializer { bytes: Vec::new(), relocations }),
+    );
+    let table = local(Definition::Variable(Variable { size, initializer, ..Variable::default() }));
+    driver.module.symbols.define("phizz_addresses", table);
+    Ok((phizz_llvm::write_as(&driver.module, dialect)?, starts))
+}
+
+fn local(definition: Definition) -> SymbolInfo {
+    SymbolInfo { dso_local: true, align: CELL_ALIGN, ..definition.into() }
+}
+
+impl Driver {
+    fn add(&mut self, trial: &Trial<'_>, position: usize) -> usize {
+        let (case, start) = (trial.case, self.addresses.len());
+        for (symbol, info) in case.symbols.iter() {
+            let (name, mut info) = (linked_name(case, symbol, position), exported(info));
+            let is_stubbed =
+                symbol != case.function.symbol && name != PERSONALITY && !is_nonlocal_jump(&name);
+            let linked = match &mut info.definition {
+                Definition::Alias(..) => None,
+                Definition::Function(_) if is_stubbed => {
+                    Some(self.stub(&name, symbol, trial.cast.stubs.get(&symbol)))
+                }
+                Definition::Function(_) => Some(self.module.symbols.define(&name, info)),
+                Definition::Variable(variable) => {
+                    // Whichever of the two modules does not define it declares it.
+                    variable.initializer =
+                        variable.initializer.is_none().then(Initializer::default);
+                    variable.size =
+                        variable.size.max(trial.cast.extents.get(&symbol).copied().unwrap_or(1));
+                    variable.constant = false;
+                    Some(self.module.symbols.define(&name, info))
+                }
+            };
+            self.addresses.push(linked);
+        }
+        let function =
+            self.addresses[start + case.function.symbol.as_u32() as usize].expect("it is no alias");
+        let entry =
+            self.entry(&format!("phizz_enter{position}"), function, case.function.signature());
+        self.addresses.push(Some(entry));
+        start
+    }
+
+    fn define(
+        &mut self,
+        name: &str,
+        signature: Signature,
+        body: impl FnOnce(&mut Code<'_>, &[Operand]),
+    ) -> Symbol {
+        let symbol =
+            self.module.symbols.define(name, local(Definition::Function(signature.clone())));
+        let mut function = Function::new(symbol, signature);
+        let (builder, params) = Builder::entry(&mut function);
+        body(&mut Code { builder, cells: self.cells }, &params);
+        self.module.functions.push(function);
+        symbol
+    }
+
+    /// A function that calls `callee` with the cells, and leaves the results in them.
+    fn entry(&mut self, name: &str, callee: Symbol, signature: &Signature) -> Symbol {
+        let signature = Signature { flags: CallFlags::empty(), ..signature.clone() };
+        self.define(name, Signature::default(), |code, _| {
+            let arguments = code.load(&signature.params);
+            let results = code.call(callee, signature.clone(), &arguments);
+            code.store(&signature.results, &results);
+            code.builder.ret(&[]);
+        })
+    }
+
+    /// An outside function that shows the runtime its arguments, and returns what that answers.
+    /// One that no run calls only reports that it was called.
+    fn stub(&mut self, name: &str, number: Symbol, called_as: Option<&Signature>) -> Symbol {
+        let mut signature = called_as.cloned().unwrap_or_default();
+        let fixed =
+            signature.fixed_params.take().map_or(signature.params.len(), |fixed| fixed as usize);
+        signature.flags = CallFlags::empty();
+        if self.architecture == Architecture::RiscV64 {
+            // Here variadic floats travel in integer registers.
+            signature.params[fixed..]
+                .iter_mut()
+                .for_each(|param| param.ty = Type::Int(param.ty.width()));
+        }
+        let runtime = self.call;
+        self.define(name, signature.clone(), |code, arguments| {
+            code.store(&signature.params, arguments);
+            let number = code.builder.bits(Type::I64, number.as_u32().into());
+            code.call(runtime, Signature::new(&[Type::I64], &[]), &[number]);
+            let results = code.load(&signature.results);
+            code.builder.ret(&results);
+        })
+    }
+}
+
+struct Code<'f> {
+    builder: Builder<'f>,
+    cells: Symbol,
+}
+
+impl Code<'_> {
+    const ACCESS: Access = Access { align: CELL_ALIGN, volatile: false, order: None };
+
+    /// The address of each one's first cell.
+    fn places(&mut self, params: &[Param]) -> Vec<Operand> {
+        let mut offset = 0;
+        let place = |param| {
+            let address = Constant::Address(Base::Symbol(self.cells), offset);
+            offset += cells_of(param) as i64 * CELL_BYTES as i64;
+            self.builder.function.constant(address)
+        };
+        params.iter().map(place).collect()
+    }
+
+    fn load(&mut self, params: &[Param]) -> Vec<Operand> {
+        let places = self.places(params).into_iter();
+        places
+            .zip(params)
+            .map(|(place, param)| self.builder.load(Self::ACCESS, param.ty, place))
+            .collect()
+    }
+
+    fn store(&mut self, params: &[Param], values: &[Operand]) {
+        for ((place, param), &value) in self.places(params).into_iter().zip(params).zip(values) {
+            if let Passing::ByValue { size, .. } = param.passing {
+                let size = self.builder.bits(Type::I64, size.into());
+                self.builder.inst(Opcode::MemCopy { volatile: false }, &[], &[place, value, size]);
+            } else {
+                self.builder.store(Self::ACCESS, place, value);
+            }
+        }
+    }
+
+    fn call(
+        &mut self,
+        callee: Symbol,
+        signature: Signature,
+        arguments: &[Operand],
+    ) -> Vec<Operand> {
+        let address = self.builder.function.constant(Constant::Address(Base::Symbol(callee), 0));
+        self.builder.call(signature, address, arguments, None).into_vec()
+    }
+}

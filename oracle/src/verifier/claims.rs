@@ -3,7 +3,7 @@
 //! `docs/ir.md` defines each. The lists are flat, so that one `Claims` serves case after case
 //! without allocating.
 
-use phizz_ir::{Block, Inst, VReg};
+use phizz_ir::{Block, Inst, PReg, VReg};
 
 /// What a pass claims of the function that it left. An analysis that is `None` is not checked.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,9 @@ pub struct Claims {
     pub live_variables: Option<LiveVariableClaims>,
     /// Slot indexes and live intervals.
     pub live_intervals: Option<IntervalClaims>,
+    /// The physical register that each live one is about to become. It is checked only together
+    /// with live intervals.
+    pub assignment: Option<Vec<(VReg, PReg)>>,
 }
 
 /// A loop, by its position in [`LoopClaims::parents`].

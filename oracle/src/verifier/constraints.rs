@@ -198,6 +198,7 @@ fn start_together(target: &Target, a: PReg, b: PReg) -> bool {
 /// Checks how the operands of `inst`, which has the right shape, constrain each other.
 pub(super) fn check_constraints(subject: Subject<'_>, inst: Inst) -> Verdict {
     let (defs, inputs) = subject.function.defs_and_inputs(inst);
+    super::banks::check_arithmetic(subject, inst)?;
     let mut tied = SmallVec::<[u8; 8]>::new();
     for &operand in subject.function.operands(inst) {
         match operand.constraint {

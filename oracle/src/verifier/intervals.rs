@@ -85,6 +85,7 @@ impl Intervals {
         refill(&mut self.early, function.vregs().len(), None);
         let mut last_def = None;
         for &Span { reg, block, start, end } in spans {
+            let early_later = self.early[reg.index()];
             // Spans come last first, so a def is met before the span that its instruction ends.
             if let Start::Def(inst) = start
                 && last_def.replace(inst) != Some(inst)
@@ -101,7 +102,8 @@ impl Intervals {
             let early = self.early[reg.index()];
             let slot = |inst| {
                 let point = indexes.point(inst);
-                if early == Some(inst) { point.early_clobber() } else { point.register() }
+                let is_early = early == Some(inst) || early_later == Some(inst);
+                if is_early { point.early_clobber() } else { point.register() }
             };
             let first = match start {
                 Start::Def(inst) if function.opcode(inst) != Opcode::Phi => slot(inst),

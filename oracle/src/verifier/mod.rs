@@ -3,6 +3,8 @@
 //! The input may be anything that the IR's API can build. Each check relies only on those before
 //! it, and whatever passes them all can be indexed blindly. `docs/verifier.md` lists the rules.
 
+mod assignment;
+mod banks;
 mod blocks;
 mod claims;
 mod constraints;
@@ -42,6 +44,7 @@ pub struct Verifier {
     live_variables: live_variables::LiveVariables,
     slot_indexes: slot_indexes::SlotIndexes,
     intervals: intervals::Intervals,
+    assignment: assignment::Assignment,
 }
 
 impl Verifier {
@@ -102,6 +105,9 @@ impl Verifier {
         if let Some(claimed) = &claims.live_intervals {
             self.slot_indexes.check(subject, claimed)?;
             self.intervals.check(subject, &self.slot_indexes, &self.spans, &claimed.segments)?;
+            if let Some(chosen) = &claims.assignment {
+                self.assignment.check(subject, &self.slot_indexes, &claimed.segments, chosen)?;
+            }
         }
         Ok(())
     }

@@ -141,6 +141,10 @@ pub enum Rule {
     IntervalValue,
     /// A live-in value is the one that all predecessors end with, or a new one where they merge.
     IntervalEdge,
+    /// Each live virtual register is assigned a physical one of its class.
+    Assignment,
+    /// No assigned register holds two values at once, or one while the code names or destroys it.
+    Interference,
 }
 
 impl Rule {

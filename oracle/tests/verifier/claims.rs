@@ -52,7 +52,7 @@ fn point(text: &str) -> Point {
 }
 
 /// Numbers `function`, and reads segments `start-end`, or `start-end=value` for an earlier value.
-fn intervals(function: &Function, text: &str) -> IntervalClaims {
+pub fn intervals(function: &Function, text: &str) -> IntervalClaims {
     let (mut claims, mut points) =
         (IntervalClaims::default(), (0..).step_by(40).map(Point).peekable());
     for block in function.blocks() {
@@ -87,6 +87,7 @@ fn true_claims(f: &Function) -> Claims {
             kills: vec![(j, inst(f, 7)), (n, inst(f, 1)), (i, inst(f, 5))],
         }),
         live_intervals: Some(intervals(f, SSA_INTERVALS)),
+        assignment: None,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The verifier against functions that break each rule, and against the plain definitions.
 
+mod allocations;
 mod claims;
 mod definitions;
 mod edits;

@@ -1,6 +1,6 @@
 //! Every rule has a function that breaks it, and functions that keep them all are accepted.
 
-use crate::{claims, edits, parse};
+use crate::{allocations, claims, edits, parse};
 use phizz_ir::Function;
 use phizz_ir::target::toy;
 use phizz_ir::text::{Places, parse_document};
@@ -30,7 +30,8 @@ fn broken_in_text() -> Vec<(Violation, &'static str)> {
 
 #[test]
 fn each_rule_is_broken_by_some_case() {
-    let cases = [broken_in_text(), edits::broken(), claims::broken()].concat();
+    let cases =
+        [broken_in_text(), edits::broken(), claims::broken(), allocations::broken()].concat();
     let wrong: Vec<_> =
         (cases.iter().map(|(violation, expected)| (violation.to_string(), expected)))
             .filter(|(found, expected)| found != *expected)

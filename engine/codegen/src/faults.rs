@@ -139,12 +139,55 @@ catalogue! {
         StrongUndefOverwrites: "Marks a register as undefined while it holds another value.",
         StrongLooksOneBlockUp: "Looks for interference no further than the immediate dominator.",
     }
-    ["strong-phi-elim", "regalloc"] {
+    ["strong-phi-elim"] {
         CopiesInSequence: "Emits the copies of one edge in sequence, not in parallel.",
         CopiesBreakOnlySwaps: "Breaks cycles of two copies, but not longer ones.",
     }
 
     // Register allocation.
+    ["two-address"] {
+        TieOmitsCopy: "Computes in the register of a tied source that stays live.",
+        TieOverwritesOtherInput: "Copies into the def although another input is read from it.",
+        TieSharesEarlyClobber: "Reads another input from the register of an early-clobber def.",
+        CommuteKeepsCondition: "Commutes a conditional move without inverting its condition.",
+    }
+    ["coalesce"] {
+        CoalesceTrustsSourceName: "Takes all copies of one register to have one value.",
+        CoalesceSkipsDeadDefs: "Gives a def that nothing reads no range.",
+        CoalesceKeepsKills: "Keeps kill flags on registers that now live longer.",
+        CoalesceAcrossClasses: "Joins registers whose classes have nothing in common.",
+    }
+    ["regalloc"] {
+        EdgeDefMissesAnEdge: "Copies what a branch defines out of its register on all edges but one.",
+        FastIgnoresClobbers: "Keeps a value in a register that a call destroys, in the fast allocator.",
+        FastIgnoresLoopCarriedValue: "Does not store a value that is read above its def.",
+        FastSpillsAfterReloads: "Stores a result after the reloads that may overwrite it.",
+        ExitTakesLaterValue: "Lets a def after an early exit serve that exit's target.",
+        EarlyClobberAsPlainDef: "Treats an early-clobber def as a normal one.",
+        DeadDefTakesNoRegister: "Reserves no register for a def that nothing reads.",
+        IgnoresClobbers: "Keeps a value in a register that a call destroys.",
+        IgnoresFixedRegisters: "Assigns a register while a fixed operand is in it.",
+        ValuesSurviveUnwinding: "Assumes that a call with a landing pad destroys no register.",
+        EvictsOnlyFirstVictim: "Evicts only the first of the intervals in the way.",
+        PadLacksLiveIns: "Lists no live-in registers for a landing pad.",
+        LastSplitPointAtTerminator: "Takes the terminator as the last split point of a block that can throw.",
+        SplitAboveLabel: "Leaves a register above a landing pad's label.",
+        EntersPastExit: "Enters a region at its first use, though that is past the last split point.",
+        OverlapSkipsComplement: "Gives the complement no value where a use is past the last split point.",
+        ThroughBlockSkipsSpill: "Omits the copy out of a region in a block with no uses.",
+        ThroughBlockSkipsReload: "Omits the copy into a region on one incoming edge.",
+        ComponentsMissAnEdge: "Separates a value from a merge that it flows into.",
+        RematerialisesLoad: "Rematerialises a load across a store.",
+        RematerialisesStaleInput: "Rematerialises with an operand that has since changed.",
+        RematerialisesOneOfManyDefs: "Rematerialises a register that has other defs.",
+        SpillSkipsUpdate: "Does not store a spilled value that an instruction updates in place.",
+        DropsMoveBetweenSlots: "Deletes a load and store as a no-op when the slots differ.",
+        UpdateKeepsSlotCurrent: "Takes a spill for redundant although a tied def came before it.",
+        SpillCoversEarlierExit: "Takes a spill to cover an exit that stands before it.",
+        HoistsSpillOfOneDef: "Hoists a spill to a def that does not reach every reload.",
+        SharedSlotStaysSmall: "Shares a slot and keeps the smaller size.",
+        SlotSharedWhileLive: "Shares a slot with a value that is still live.",
+    }
 
     // Machine code.
 }

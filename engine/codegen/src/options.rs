@@ -131,6 +131,39 @@ options! {
         "Whether identical PHIs share one incoming register.";
 
     // Register allocation.
+    reshape_ties: bool = "true", "reshape-ties", ["two-address"], ["true", "true", "false"],
+        "Whether to commute an instruction, or give it a three-address form, to save a copy.";
+    coalesce_by_value: bool = "true", "coalesce-by-value", ["coalesce"], ["true", "true", "false"],
+        "Whether two registers may be joined although both are live, if they hold one value.";
+    regalloc: crate::passes::regalloc::Allocator = "greedy", "regalloc", ["regalloc"],
+        ["greedy", "greedy", "greedy", "fast"],
+        "The allocator: `greedy` or `fast`.";
+    regs: std::num::NonZeroU8 = "16", "regs", ["regalloc"],
+        ["1", "2", "3", "4", "5", "6", "8", "12", "16", "16"],
+        "How many registers of each bank to allocate, from 1 to 255. An instruction that cannot do \
+         with so few borrows more for its own operands.";
+    hints: bool = "true", "hints", ["regalloc"], ["true", "true", "true", "false"],
+        "Whether to prefer the register at the other end of a copy.";
+    locals_in_order: bool = "true", "locals-in-order", ["regalloc"], ["true", "true", "false"],
+        "Whether intervals within one block are placed last and in order, rather than by length.";
+    split: crate::passes::regalloc::Strategies = "all", "split", ["regalloc"],
+        ["all", "all", "all", "all", "none", "region", "block+local", "block+instruction"],
+        "How live ranges may be split: `none`, `all`, or some of `region`, `block`, `local` and \
+         `instruction`, joined by `+`.";
+    split_rounds: u8 = "2", "split-rounds", ["regalloc"], ["1", "2", "2", "3"],
+        "How many times over the pieces of a live range may be split into regions.";
+    split_single_uses: bool = "false", "split-single-uses", ["regalloc"], ["false", "false", "true"],
+        "Whether a lone instruction gets a piece of its own even if no wider class would take the rest.";
+    rematerialise: bool = "true", "rematerialise", ["regalloc"], ["true", "true", "true", "false"],
+        "Whether to compute a constant again rather than copy or spill it.";
+    fold_spills: bool = "true", "fold-spills", ["regalloc"], ["true", "true", "true", "false"],
+        "Whether an instruction may work on a spill slot in place of a reloaded register.";
+    drop_spills: bool = "true", "drop-spills", ["regalloc"], ["true", "true", "true", "false"],
+        "Whether to drop the spills of a value that its slot already holds, or move them to its def.";
+    share_slots: bool = "true", "share-slots", ["regalloc"], ["true", "true", "true", "false"],
+        "Whether values that are never live together may share a spill slot.";
+    show_stages: bool = "true", "show-stages", ["regalloc"], ["true", "false", "false", "false"],
+        "Whether the oracles also see the code between spilling and rewriting, with its intervals.";
 
     // Machine code.
 }

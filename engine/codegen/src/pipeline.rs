@@ -22,6 +22,9 @@ pub static PASSES: &[&Pass] = &[
     &strong_phi_elim::PASS,
 
     // Register allocation.
+    &two_address::PASS,
+    &coalesce::PASS,
+    &regalloc::PASS,
 
     // Machine code.
 
@@ -76,6 +79,7 @@ impl Level {
                 ("regbank", "fast"),
                 ("isel", "fast"),
                 ("phi-split", "never"),
+                ("reshape-ties", "false"),
                 ("regalloc", "fast"),
             ],
             Self::O2 => &[],

@@ -81,6 +81,12 @@ impl Stats {
         self.counts[if C::SHARED { 0 } else { self.start } + counter.index()] += times;
     }
 
+    /// Notes that a behaviour occurred.
+    #[inline]
+    pub fn count(&mut self, counter: impl Counter) {
+        self.add(counter, 1);
+    }
+
     /// Every counter, named `pass.behaviour` or `cfg.behaviour`, with its count.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
         DIRECTORY.names.iter().map(String::as_str).zip(self.counts.iter().copied())

@@ -23,7 +23,7 @@ pub use slot_indexes::{Point, Renumbering, SlotIndexes};
 
 use crate::cfg::Split;
 use liveness::Liveness;
-use phizz_ir::{Block, Function, VReg};
+use phizz_ir::{Block, Function, PReg, VReg};
 use std::str::FromStr;
 
 bitflags::bitflags! {
@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const LIVE_VARIABLES = 1 << 4;
         /// [`SlotIndexes`] and [`LiveIntervals`].
         const LIVE_INTERVALS = 1 << 5;
+        /// [`Analyses::assignment`], which only the allocator has, at its inner stage.
+        const ASSIGNMENT = 1 << 6;
     }
 }
 
@@ -90,6 +92,8 @@ pub struct Analyses {
     pub indexes: SlotIndexes,
     /// Live intervals.
     pub intervals: LiveIntervals,
+    /// The physical register that each virtual one is about to become.
+    pub assignment: Vec<(VReg, PReg)>,
     liveness: Liveness,
 }
 
@@ -103,6 +107,11 @@ impl Analyses {
     #[inline]
     pub fn has(&self, set: AnalysisSet) -> bool {
         self.valid.contains(set)
+    }
+
+    /// Takes `set` to be up to date, after a pass has put it here itself.
+    pub(crate) fn declare(&mut self, set: AnalysisSet) {
+        self.valid |= set;
     }
 
     /// Drops `set`, after an edit that made it untrue.

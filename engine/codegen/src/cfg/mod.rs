@@ -1,11 +1,13 @@
 //! Edits to the control-flow graph that several passes need, each written once.
 
 pub mod branches;
+mod continuations;
 mod phis;
 mod split_block;
 mod split_edge;
 mod ssa_updater;
 
+pub use continuations::{defines_on_edges, make_room_after, make_room_before, split_with_live_ins};
 pub use phis::{edit_phis, remove_phi_entries, rename_phi_predecessor};
 pub use split_block::{move_successors, split_block};
 pub(crate) use split_edge::for_each_phi_input;

@@ -17,5 +17,8 @@ pub mod strong_phi_elim;
 pub mod tail_dup;
 
 // Register allocation.
+pub mod coalesce;
+pub mod regalloc;
+pub mod two_address;
 
 // Machine code.

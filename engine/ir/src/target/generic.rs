@@ -1,7 +1,7 @@
 //! The machine that code with no target is allocated for.
 
 use super::{ClassInfo, ClobberInfo, Target};
-use crate::Width;
+use crate::{Class, Width};
 use std::sync::{Arc, LazyLock};
 
 /// The target named `generic`. It has no instructions of its own, and every text may select it.
@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 /// | Registers | Class and bank | |
 /// |---|---|---|
 /// | `r0`–`r79` | `int` | 128 bits, for integers and pointers. |
+/// | `r0`–`r7` | `low`, in the bank `int` | For values that fewer registers can hold. |
 /// | `f0`–`f47` | `float` | 128 bits. |
 ///
 /// The clobber set `call` holds the even ones among the first 16 of each class, so that even a
@@ -29,6 +30,9 @@ pub fn generic() -> Arc<Target> {
                 registers,
             });
         }
+        let all = &target.classes[Class::from_u32(0)];
+        let low = ClassInfo { name: "low".into(), registers: all.registers[..8].into(), ..*all };
+        target.classes.push(low);
         target.clobber_sets.push(ClobberInfo { name: "call".into(), registers: clobbered });
         Arc::new(target)
     });

@@ -3,8 +3,8 @@
 use super::{Choices, Features};
 use phizz_ir::target::Target;
 use phizz_ir::{
-    ClobberSet, Constraint, EntityRef, Function, Inst, Opcode, Operand, OperandFlags, OperandKind,
-    PReg, Type,
+    Class, ClobberSet, Constraint, EntityRef, Function, Home, Inst, Opcode, Operand, OperandFlags,
+    OperandKind, PReg, Type, VReg,
 };
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -16,7 +16,8 @@ const FIXABLE: usize = 4;
 /// some of those instructions clobber others. What it computes stays the same, and it can always
 /// be allocated.
 ///
-/// Integers go in the target's first class and floats in its second. Of `features`, only
+/// Integers go in the target's first class and floats in its second, and a few values may be
+/// confined to its third, which is part of the first. Of `features`, only
 /// [`Features::FIXED_REGISTERS`] and [`Features::CLOBBERS`] matter.
 pub fn constrain(
     function: &mut Function,
@@ -31,6 +32,9 @@ pub fn constrain(
     let opaques: SmallVec<[Inst; 16]> = function.all_insts().filter(is_opaque).collect();
     for inst in opaques {
         fix_operands(function, inst, target, fixing, choices);
+        if choices.chance(fixing, 32) {
+            tie_integers(function, inst);
+        }
         // An early result is written while the instruction runs, so no clobber may reach it.
         let is_early = |def: &Operand| def.flags.contains(OperandFlags::EARLY_CLOBBER);
         let sets = target.clobber_sets.keys();
@@ -41,6 +45,37 @@ pub fn constrain(
             let set = ClobberSet::new(choices.below(sets.len()));
             function.push_input(inst, Operand::new(OperandKind::Clobbers(set)));
         }
+    }
+    if let Some(class) = target.classes.keys().nth(2)
+        && fixing > 0
+    {
+        confine(function, class, choices);
+    }
+}
+
+/// Puts a few integers in `class`: too few to fill it, even beside the fixed operands.
+fn confine(function: &mut Function, class: Class, choices: &mut Choices) {
+    let room = function.machine().classes[class].registers.len().saturating_sub(FIXABLE);
+    for _ in 0..(room / 2).min(function.vregs().len()) {
+        let reg = VReg::new(choices.below(function.vregs().len()));
+        if function.vreg_type(reg).is_int() {
+            function.set_home(reg, Home::Class(class));
+        }
+    }
+}
+
+/// Ties the last free integer input of `inst` to its first def, whatever their widths.
+fn tie_integers(function: &mut Function, inst: Inst) {
+    let is_free = |operand: &Operand| {
+        operand.constraint == Constraint::Any
+            && function.type_of(*operand).is_some_and(Type::is_int)
+    };
+    let (defs, inputs) = function.defs_and_inputs(inst);
+    if defs.first().is_some_and(is_free)
+        && inputs.iter().all(|input| input.constraint != Constraint::Tied(0))
+        && let Some(input) = inputs.iter().rposition(is_free)
+    {
+        function.inputs_mut(inst)[input].constraint = Constraint::Tied(0);
     }
 }
 
@@ -61,6 +96,10 @@ fn fix_operands(
         }
         let is_float = function.type_of(operand).is_some_and(Type::is_float);
         let Some(class) = target.classes.values().nth(is_float.into()) else { continue };
+        let is_register = operand.vreg().is_some();
+        if !is_register || function.type_of(operand).is_some_and(|ty| ty.width() > class.width) {
+            continue;
+        }
         let reg = choices.pick(&class.registers[..class.registers.len().min(FIXABLE)]);
         let is_def = index < def_count;
         let tie = Constraint::Tied(index as u8);

@@ -22,6 +22,9 @@ pub(super) fn fill(claims: &mut Claims, analyses: &Analyses, function: &Function
     claim(&mut claims.live_intervals, analyses.has(AnalysisSet::LIVE_INTERVALS), |claim| {
         intervals(claim, analyses, function)
     });
+    claim(&mut claims.assignment, analyses.has(AnalysisSet::ASSIGNMENT), |claim| {
+        claim.clone_from(&analyses.assignment)
+    });
 }
 
 fn claim<T: Default>(claim: &mut Option<T>, is_held: bool, write: impl FnOnce(&mut T)) {

@@ -7,6 +7,7 @@ use phizz_codegen::analysis::Analyses;
 use phizz_codegen::{
     Context, Fault, FaultInfo, OptionError, OptionInfo, Options, PASSES, Pass, Schedule, Watcher,
 };
+use phizz_ir::target::{Target, generic};
 use phizz_ir::{Function, Symbols};
 use phizz_oracle::verifier::{Claims, Verifier};
 use std::sync::Arc;
@@ -93,6 +94,12 @@ impl Subject for Engine {
 
     fn replay_flags(&self) -> Option<Vec<String>> {
         Some(Vec::new())
+    }
+
+    fn registers(&self, plan: &Plan) -> Option<Arc<Target>> {
+        let has = |name: &str| plan.passes.iter().any(|pass| pass == name);
+        let is_for_x64 = has("legalize") || has("lower-switch");
+        has("two-address").then(|| if is_for_x64 { phizz_x64::target() } else { generic() })
     }
 
     fn is_reproducible(&self) -> bool {

@@ -76,18 +76,19 @@ impl EdgeSplitter {
         edges: &[Edge],
     ) -> &[Split] {
         self.splits.clear();
-        for &edge in edges {
-            match check_retarget(function, edge) {
-                Ok(()) => self.splits.push(Split { edge, block: edge.to }),
-                Err(Refusal::LandingPad) => env.count(Count::RefusedLandingPad),
-                Err(Refusal::IndirectJump) => env.count(Count::RefusedIndirectJump),
-            }
-        }
+        self.splits.extend(edges.iter().map(|&edge| Split { edge, block: edge.to }));
+        self.splits.sort_unstable_by_key(|split| split.edge);
+        self.splits.dedup();
+        self.splits.retain(|split| {
+            let count = |refusal: &Refusal| match refusal {
+                Refusal::LandingPad => env.count(Count::RefusedLandingPad),
+                Refusal::IndirectJump => env.count(Count::RefusedIndirectJump),
+            };
+            check_retarget(function, split.edge).inspect_err(count).is_ok()
+        });
         if self.splits.is_empty() {
             return &[];
         }
-        self.splits.sort_unstable_by_key(|split| split.edge);
-        self.splits.dedup();
         for split in &mut self.splits {
             split.block = add_block(function, env, split.edge);
         }

@@ -49,6 +49,10 @@ counters! {
     }
 }
 
+/// Each copy reads its neighbours' branches and PHIs whole. Beside a block with more edges than
+/// this, that would add up to quadratic time.
+const CROWD: usize = 512;
+
 #[derive(Default)]
 struct TailDup<const LATE: bool> {
     /// The predecessors that get a copy of the tail in hand.
@@ -109,7 +113,9 @@ impl<const LATE: bool> TailDup<LATE> {
             refuse_if(!LATE && (leaves || effects.contains(Effects::CALLS)), None)?;
         }
         let new_edges = (predecessors.len() - 1) * successors.len().saturating_sub(1);
-        refuse_if(new_edges > env.options.tail_dup_edges, Some(Count::RefusedEdges))
+        let is_crowded = predecessors.iter().any(|&from| function.successors(from).len() > CROWD)
+            || successors.iter().any(|&to| function.predecessors(to).len() > CROWD);
+        refuse_if(new_edges > env.options.tail_dup_edges || is_crowded, Some(Count::RefusedEdges))
     }
 
     fn duplicate(&mut self, function: &mut Function, env: &mut Env<'_>, tail: Block) {

@@ -103,7 +103,7 @@ fn show(arguments: &Arguments, summary: &Summary) -> Result<()> {
         .try_for_each(|skipped| output::line(format_args!("skipped {skipped}")))?;
     output::line(format_args!("{}\n", report::pass_table(tally, "functions")))?;
     if arguments.stats {
-        output::line(format_args!("{}\n", report::counter_table(tally)))?;
+        output::line(format_args!("{}\n", report::counter_table(&tally.counters)))?;
     }
     output::line(format_args!(
         "checked {} of {} in {:.1} s, running {} of their blocks: {}",

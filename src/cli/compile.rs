@@ -1,6 +1,7 @@
 //! `phizz compile`.
 
 use super::flags::PlanFlags;
+use super::insight::Insight;
 use super::load::{Format, Loaded};
 use super::{Status, output};
 use anyhow::{Context as _, Result, ensure};
@@ -29,6 +30,8 @@ pub struct Arguments {
     stop_after: Option<String>,
     #[command(flatten)]
     plan: PlanFlags,
+    #[command(flatten)]
+    insight: Insight,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
@@ -40,7 +43,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 
     let mut module = Arc::unwrap_or_clone(loaded.file).module;
     if format != Format::Ll || !plan.passes.is_empty() || arguments.stop_after.is_some() {
-        apply_passes(&mut module, &plan, arguments.level, arguments.stop_after.as_deref())?;
+        let last = arguments.stop_after.as_deref();
+        apply_passes(&mut module, &plan, arguments.level, last, &arguments.insight)?;
     }
     let text = match format {
         Format::Pz => module.to_string(),
@@ -56,6 +60,7 @@ pub fn apply_passes(
     plan: &Plan,
     level: Level,
     last: Option<&str>,
+    insight: &Insight,
 ) -> Result<()> {
     let mut named =
         plan.passes.iter().map(|name| Engine::pass(name)).collect::<Result<Vec<_>, _>>()?;
@@ -71,6 +76,7 @@ pub fn apply_passes(
     }
 
     let (Module { symbols, functions }, mut context) = (module, Context::default());
+    insight.check(symbols, functions)?;
     for function in functions {
         let level = level.for_function(function);
         let place = |symbols: &phizz::ir::Symbols, function: &Function| {
@@ -81,9 +87,12 @@ pub fn apply_passes(
         schedule.passes().iter().for_each(|pass| (pass.declare)(function, symbols));
         context.begin(&Engine::options(level.options(), plan)?);
         for pass in schedule.passes() {
-            context.run(pass, symbols, function).with_context(|| place(symbols, function))?;
+            insight
+                .run(&mut context, pass, symbols, function)
+                .with_context(|| place(symbols, function))?;
         }
     }
+    insight.report([&mut context]);
     Ok(())
 }
 

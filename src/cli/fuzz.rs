@@ -84,7 +84,7 @@ fn to_json(summary: &Summary, seed: u64) -> serde_json::Value {
 fn closing_table(summary: &Summary, seed: u64, stats: bool) -> String {
     let tally = &summary.tally;
     let mut sections = vec![report::pass_table(tally, "cases"), shape_table(tally)];
-    sections.extend(stats.then(|| report::counter_table(tally)));
+    sections.extend(stats.then(|| report::counter_table(&tally.counters)));
 
     let missed: Vec<&str> =
         tally.counters.iter().filter(|&(_, &count)| count == 0).map(|(&name, _)| name).collect();

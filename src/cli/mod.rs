@@ -8,6 +8,7 @@ mod faults;
 mod flags;
 mod fuzz;
 mod generate;
+mod insight;
 mod load;
 mod output;
 mod passes;

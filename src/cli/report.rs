@@ -116,11 +116,9 @@ pub fn pass_table(tally: &Tally, items: &str) -> String {
     )
 }
 
-pub fn counter_table(tally: &Tally) -> String {
-    let rows = tally
-        .counters
-        .iter()
-        .map(|(name, &count)| vec![name.to_string(), HumanCount(count).to_string()]);
+pub fn counter_table(counters: &std::collections::BTreeMap<&str, u64>) -> String {
+    let rows =
+        counters.iter().map(|(name, &count)| vec![name.to_string(), HumanCount(count).to_string()]);
     output::table([vec!["counter".to_owned(), "count".to_owned()]].into_iter().chain(rows), &[1])
 }
 

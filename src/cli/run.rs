@@ -47,6 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             &plan,
             Level::default(),
             arguments.after.as_deref(),
+            &Default::default(),
         )?;
     }
 

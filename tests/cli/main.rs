@@ -2,6 +2,7 @@
 
 mod campaigns;
 #[cfg(feature = "faults")]
+mod drawings;
 mod faults;
 mod files;
 mod subjects;

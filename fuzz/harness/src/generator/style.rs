@@ -15,6 +15,8 @@ pub(super) enum Statement {
     Integer,
     /// Several integer operations that are selected as one.
     Idiom,
+    /// What one of the instruction selector's rules matches.
+    Rule,
     Float,
     Select,
     Copy,
@@ -40,7 +42,7 @@ pub(super) struct Style {
     pub integers: [Type; 4],
     /// The float types in use, with repeats.
     pub floats: [Type; 2],
-    pub statements: [(usize, Statement); 11],
+    pub statements: [(usize, Statement); 12],
     /// Whether a checksum of values is threaded through the function and returned.
     pub checksum: bool,
     /// The rate of blocks with no statements.
@@ -133,11 +135,12 @@ fn draw_integer(choices: &mut Choices, features: Features) -> Type {
     Type::int(choices.weighted(&[(4, usual), (3, any), (1, bytes), (2 * usize::from(wide), 128)]))
 }
 
-fn draw_statements(choices: &mut Choices, features: Features) -> [(usize, Statement); 11] {
+fn draw_statements(choices: &mut Choices, features: Features) -> [(usize, Statement); 12] {
     let table = [
         (10, Features::empty(), Statement::Mix),
         (5, Features::empty(), Statement::Integer),
         (3, Features::empty(), Statement::Idiom),
+        (3, Features::empty(), Statement::Rule),
         (5, Features::FLOATS, Statement::Float),
         (2, Features::empty(), Statement::Select),
         (2, Features::empty(), Statement::Copy),

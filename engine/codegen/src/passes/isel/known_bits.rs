@@ -63,7 +63,7 @@ pub fn transfer<D: Domain>(
         Op::And => (alu.or(a.zeros, b.zeros), alu.and(a.ones, b.ones)),
         Op::Or => (alu.and(a.zeros, b.zeros), alu.or(a.ones, b.ones)),
         Op::Select => (alu.and(b.zeros, c.zeros), alu.and(b.ones, c.ones)),
-        Op::Xor | Op::Add | Op::Sub | Op::Mul => {
+        Op::Xor | Op::Add | Op::Sub => {
             let (in_a, in_b) = (alu.or(a.zeros, a.ones), alu.or(b.zeros, b.ones));
             let mut known = alu.and(in_a, in_b);
             if op != Op::Xor {

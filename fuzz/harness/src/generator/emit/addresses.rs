@@ -110,7 +110,9 @@ impl Writer<'_, '_> {
     fn displace(&mut self, pointer: Operand, offset: i64) -> Operand {
         match self.code.function.as_constant(pointer) {
             _ if offset == 0 => pointer,
-            Some(Constant::Address(base, start)) if (0..256).contains(&offset) => {
+            Some(Constant::Address(base, start))
+                if (0..256).contains(&offset) && !self.choices.chance(1, 8) =>
+            {
                 self.code.function.constant(Constant::Address(base, start + offset))
             }
             _ => {
@@ -133,6 +135,15 @@ impl Writer<'_, '_> {
                 let place = self.place(16, Align::BYTE);
                 let number = self.code.convert(Op::Bitcast, Type::I64, place.pointer);
                 let moved = self.code.op_with(Op::Add, number, 8);
+                let pointer = self.code.convert(Op::Bitcast, Type::Ptr, moved);
+                Place { pointer, size: place.size - 8, align: place.align.at_offset(8) }
+            }
+            2 if self.sometimes(Features::POINTER_CASTS, 8) => {
+                // The mask changes nothing, but shows that the `or` is a sum.
+                let place = self.place(MERGED_SIZE, MERGED_ALIGN);
+                let number = self.code.convert(Op::Bitcast, Type::I64, place.pointer);
+                let aligned = self.code.op_with(Op::And, number, !15);
+                let moved = self.code.op_with(Op::Or, aligned, 8);
                 let pointer = self.code.convert(Op::Bitcast, Type::Ptr, moved);
                 Place { pointer, size: place.size - 8, align: place.align.at_offset(8) }
             }

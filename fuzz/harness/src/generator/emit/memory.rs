@@ -111,6 +111,11 @@ impl Writer<'_, '_> {
         let stored = self.exact_operand(ty);
         let operand = self.code.load(access, ty, from);
         self.code.store(access, to, stored);
+        if ty.is_int() && self.choices.chance(1, 3) {
+            // This user also needs the store, so folding the first load into it makes a cycle.
+            let again = self.code.load(access, ty, from);
+            return self.define_op(Op::Sub, &[again, operand]);
+        }
         self.combine_with(Value { operand, ty, exact: true });
     }
 

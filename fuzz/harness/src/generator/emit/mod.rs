@@ -14,6 +14,7 @@ mod integers;
 mod memory;
 mod operands;
 mod phis;
+mod rules;
 mod scope;
 mod sinks;
 mod stack;
@@ -280,6 +281,7 @@ impl Writer<'_, '_> {
             Statement::Mix => self.write_mix(),
             Statement::Integer => self.write_integer_operation(),
             Statement::Idiom => self.write_idiom(),
+            Statement::Rule => self.write_rule(),
             Statement::Float => self.write_float_operation(),
             Statement::Select => self.write_select(),
             Statement::Copy => self.write_copy(),

@@ -70,7 +70,12 @@ impl Writer<'_, '_> {
         use IntCond::*;
         let ty = self.style.word;
         match self.choices.below(8) {
-            0..=3 => self.code.convert(Op::Trunc, Type::I1, word),
+            0..=2 => self.code.convert(Op::Trunc, Type::I1, word),
+            3 => {
+                let flipped = self.code.op_with(Op::Xor, word, 1);
+                let is_clear = self.code.convert(Op::Trunc, Type::I1, flipped);
+                self.code.op_with(Op::Xor, is_clear, 1)
+            }
             4 => {
                 let top = self.code.op_with(Op::Shl, word, (ty.bits() - 1).into());
                 self.code.op_with(Op::ICmp(Slt), top, 0)

@@ -34,7 +34,8 @@ fn place_markers(dag: &Dag, code: &mut Code<'_, '_>, end: Position) {
     let (graph, line) = (&dag.graph, &dag.scheduler.line);
     let mut units_below = line.len();
     for &Marker { inst, value, after } in &dag.markers {
-        let value = value.map(|value| graph.resolve(value));
+        // What took the place of a folded load has another value.
+        let value = value.filter(|&value| graph.resolve(value) == value);
         let is_emitted = |node: NodeId| graph[node].stage == Stage::Scheduled;
         for mut node in value.into_iter().chain([graph.resolve(after)]) {
             if let Kind::Result(_) = graph[node].kind {

@@ -51,7 +51,12 @@ impl Scheduler {
                 self.place(graph, unit, is_ranked);
                 continue;
             }
-            let Some(&(_, latest)) = self.by_position.peek() else { return overruled };
+            let Some(&(_, latest)) = self.by_position.peek() else {
+                let is_placed =
+                    |&unit: &NodeId| unit == ENTRY || graph[unit].stage == Stage::Scheduled;
+                debug_assert!(graph.order.iter().all(is_placed), "the graph has a cycle");
+                return overruled;
+            };
             if graph[latest].stage == Stage::Scheduled {
                 self.by_position.pop();
                 continue;

@@ -25,6 +25,9 @@ pub fn run(dag: &mut Dag, code: &mut Code<'_, '_>) -> Result<(), Unsupported> {
     dag.graph[root].stage = Stage::Needed;
     dag.search.lowest_folded = u32::MAX;
     dag.nodes.clear();
+    for marker in &mut dag.markers {
+        marker.value = marker.value.map(|value| dag.graph.resolve(value));
+    }
     let mut selection = Selection { dag, code, root, folded: SmallVec::new() };
     for &node in order.iter().rev() {
         if selection.dag.graph[node].stage == Stage::Needed {

@@ -50,13 +50,9 @@ pub fn instruction(code: &mut Code<'_, '_>, inst: Inst) -> Result<(), Unsupporte
             if access.order.is_some() { Count::Atomic } else { Count::Volatile }
         }
         Opcode::Fence(_) => Count::Atomic,
-        Opcode::Alloca(_) | Opcode::StackSave | Opcode::StackRestore => {
+        Opcode::Alloca(_) | Opcode::StackSave | Opcode::StackRestore | Opcode::VaStart => {
             keep_general(code, inst, 1);
-            Count::DynamicStack
-        }
-        Opcode::VaStart => {
-            keep_general(code, inst, 1);
-            Count::VariadicStart
+            Count::StackOperation
         }
         Opcode::Resume | Opcode::IndirectJump => {
             keep_general(code, inst, 2);

@@ -17,6 +17,13 @@ use rustc_hash::FxHashMap;
 const GUESSES_PER_EDGE: u32 = 8;
 /// The worlds that the search starts from. The last has random bits, and the others small numbers.
 const WORLDS: [u64; 4] = [1, 3, 5, 0];
+/// The search starts over, up to so many times in all, until this share of the blocks has run.
+const ROUNDS: u64 = 6;
+const ENOUGH_PERCENT: usize = 75;
+/// How many of the latest inputs it goes on from when it starts over.
+const RESUMED_INPUTS: usize = 16;
+/// Leads follow a copy of memory for this many bytes.
+const COPIED_BYTES: u64 = 64;
 /// The whole search may use this much fuel for each instruction, which keeps it linear.
 const SEARCH_FUEL_PER_INSTRUCTION: u64 = 4000;
 
@@ -79,6 +86,8 @@ pub struct Steering {
     guesses: Vec<(u32, u32)>,
     run: u32,
     noise: u64,
+    /// The fuel that is left for the search.
+    budget: u64,
     /// What the current run suggests trying.
     suggestions: Vec<Suggestion>,
 }
@@ -101,21 +110,45 @@ impl Steering {
         inputs: &mut Vec<Input>,
     ) {
         self.coverage.reset(function);
-        self.guesses.clear();
-        self.guesses.resize(function.inst_bound(), (0, 0));
         self.registers.clear();
         self.registers.resize(function.vregs().len(), None);
         (self.run, self.noise) = (0, seed);
-        let size = function.size();
-        let mut budget = SEARCH_FUEL_PER_INSTRUCTION * (size as u64 + 10);
-        let mut trace = Trace::default();
+        self.budget = SEARCH_FUEL_PER_INSTRUCTION * (function.size() as u64 + 10);
+        let (given, blocks) = (inputs.len(), function.blocks().count());
+        let world = |round: u64, world: u64| Input {
+            seed: (seed ^ round << 40) << 3 | world,
+            ..Input::default()
+        };
+        inputs.extend(WORLDS.map(|number| world(0, number)));
+        self.search(interpreter, image, function, inputs[given..].to_vec(), inputs);
+
+        // A few unlucky guesses at one branch can shut off most of a function.
+        for round in 1..ROUNDS {
+            if self.coverage.blocks() * 100 >= blocks * ENOUGH_PERCENT {
+                break;
+            }
+            let found = inputs[given..].iter().rev().take(RESUMED_INPUTS).cloned();
+            let starts = found.chain(WORLDS.map(|number| world(round, number))).collect();
+            self.search(interpreter, image, function, starts, inputs);
+        }
+    }
+
+    /// Goes on from each of `starts`, with a fresh allowance of guesses for every branch.
+    fn search(
+        &mut self,
+        interpreter: &mut Interpreter,
+        image: &Image<'_>,
+        function: &Function,
+        starts: Vec<Input>,
+        inputs: &mut Vec<Input>,
+    ) {
+        self.guesses.clear();
+        self.guesses.resize(function.inst_bound(), (0, 0));
+        let (size, mut trace) = (function.size(), Trace::default());
         // Each input still to run, with the edge that it is meant for.
-        let mut pending: Vec<(Input, Option<Suggestion>)> = WORLDS
-            .iter()
-            .rev()
-            .map(|world| (Input { seed: seed << 3 | world, ..Input::default() }, None))
-            .collect();
-        while let Some((input, purpose)) = pending.pop().filter(|_| budget > 0) {
+        let mut pending: Vec<(Input, Option<Suggestion>)> =
+            starts.into_iter().rev().map(|input| (input, None)).collect();
+        while let Some((input, purpose)) = pending.pop().filter(|_| self.budget > 0) {
             if purpose
                 .as_ref()
                 .is_some_and(|purpose| !self.is_open(function, purpose.from, purpose.to))
@@ -135,7 +168,7 @@ impl Steering {
             if let (Ending::Undefined(_), Some(inst)) = (trace.ending, trace.last_inst) {
                 self.avoid_undefined_behaviour(function, inst);
             }
-            budget = budget.saturating_sub(
+            self.budget = self.budget.saturating_sub(
                 trace.steps + 20 * self.suggestions.len() as u64 + input.choices.len() as u64,
             );
             // The latest branch is tried first, so that the search goes deep.
@@ -145,7 +178,7 @@ impl Steering {
                 next.choices.push(suggestion.choice);
                 (next, Some(suggestion))
             }));
-            if purpose.is_none() || self.coverage.edges() > before {
+            if self.coverage.edges() > before && (purpose.is_some() || !inputs.contains(&input)) {
                 inputs.push(input);
             }
         }
@@ -251,6 +284,34 @@ struct Watcher<'a> {
 }
 
 impl Watcher<'_> {
+    /// Notes that each of `defs` but the first `skip` has just been invented.
+    fn note_draws(
+        &mut self,
+        defs: &[Operand],
+        skip: usize,
+        operands: &Operands<'_>,
+        origin: impl Fn(u32) -> Origin,
+    ) {
+        for (index, &def) in (0..).zip(defs).skip(skip) {
+            let draw = Draw { origin: origin(index), word: operands.read(def).bits as u64 };
+            if let Some(reg) = def.vreg() {
+                self.steering.registers[reg.index()] =
+                    Some(Lead::new(draw, 0, operands.type_of(def).width()));
+            }
+        }
+    }
+
+    /// The lead of the `width` bits at `address`, which may be part of a word that was stored whole.
+    fn stored_lead(&self, address: u64, width: Width) -> Option<Lead> {
+        let memory = &self.steering.memory;
+        let (lead, offset) = match memory.get(&address) {
+            Some(&lead) => (lead?, 0),
+            None => ((*memory.get(&(address & !7))?)?, 8 * (address as u32 & 7)),
+        };
+        let left = Width::new(lead.width.bits().min(64 - lead.shift).checked_sub(offset)?)?;
+        Some(Lead { shift: lead.shift + offset, width: left.min(width), ..lead })
+    }
+
     fn lead_of_operation(&mut self, op: Op, inst: Inst, operands: &Operands<'_>) -> Option<Lead> {
         let (defs, inputs) = operands.function().defs_and_inputs(inst);
         let (index, mut lead) = self.steering.some_lead(inputs)?;
@@ -287,27 +348,31 @@ impl Observer for Watcher<'_> {
         let drawn = |shift| Some(Lead::new(draw?, shift, operands.type_of(*defs.last()?).width()));
         let lead = match function.opcode(inst) {
             Opcode::Params => {
-                for (index, &def) in (0..).zip(defs).skip(self.input.arguments.len()) {
-                    let draw = Draw {
-                        origin: Origin::Argument(index),
-                        word: operands.read(def).bits as u64,
-                    };
-                    def.vreg().inspect(|reg| {
-                        self.steering.registers[reg.index()] =
-                            Some(Lead::new(draw, 0, operands.type_of(def).width()))
-                    });
-                }
-                return;
+                return self.note_draws(
+                    defs,
+                    self.input.arguments.len(),
+                    operands,
+                    Origin::Argument,
+                );
             }
             Opcode::Op(op) => self.lead_of_operation(op, inst, operands),
             Opcode::Store(_) => {
                 self.steering.memory.insert(address(), self.steering.lead(inputs[1]));
                 return;
             }
+            Opcode::MemCopy { .. } => {
+                let [from, length] = [1, 2].map(|index| operands.read(inputs[index]).bits as u64);
+                for offset in 0..length.min(COPIED_BYTES) {
+                    if let Some(&lead) = self.steering.memory.get(&from.wrapping_add(offset)) {
+                        self.steering.memory.insert(address().wrapping_add(offset), lead);
+                    }
+                }
+                return;
+            }
             // A load from a constant table leads back to the index.
             Opcode::Load(_) | Opcode::AtomicUpdate(..) | Opcode::CompareExchange(_) => {
                 drawn(8 * (address() as u32 & 7))
-                    .or_else(|| *self.steering.memory.get(&address())?)
+                    .or_else(|| self.stored_lead(address(), operands.type_of(defs[0]).width()))
                     .or_else(|| {
                         Some(Lead { compared: None, mask: None, ..self.steering.lead(inputs[0])? })
                     })
@@ -326,6 +391,10 @@ impl Observer for Watcher<'_> {
                         from: function.block_of(inst),
                         to: Some(pad),
                     });
+                }
+                if let Some(Draw { origin: Origin::Result { event, .. }, .. }) = draw {
+                    return self
+                        .note_draws(defs, 0, operands, |index| Origin::Result { event, index });
                 }
                 drawn(0)
             }

@@ -94,6 +94,23 @@ impl Case {
         }
     }
 
+    /// Like [`Case::tidied`], but the blocks' handles stay in their order.
+    #[must_use]
+    pub fn compacted(&self) -> Self {
+        let layout: Vec<Block> = self.function.blocks().collect();
+        let mut by_handle = layout.clone();
+        by_handle[1..].sort_unstable();
+        let mut sorted = self.clone();
+        lay_out(&mut sorted.function, by_handle.iter().copied());
+
+        let mut case = sorted.tidied();
+        let renamed: FxHashMap<Block, Block> =
+            by_handle.into_iter().zip(case.function.blocks()).collect();
+        lay_out(&mut case.function, layout.iter().map(|block| renamed[block]));
+        case.function.update_edges();
+        case
+    }
+
     /// Another function's body does not come along, so its own address stands in for its blocks'.
     fn forget_foreign_blocks(&mut self) {
         let function = &mut self.function;
@@ -109,6 +126,13 @@ impl Case {
             }
         }
     }
+}
+
+fn lay_out(function: &mut Function, blocks: impl Iterator<Item = Block>) {
+    blocks.reduce(|previous, block| {
+        function.place_block_after(block, previous);
+        block
+    });
 }
 
 /// Copies symbols into a new table as they are asked for.

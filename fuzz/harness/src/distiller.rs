@@ -60,7 +60,7 @@ impl Distiller {
                     true => Verdict::Shows(0),
                     false => Verdict::Lost,
                 });
-            let reduced = Arc::new(Case { fuel: case.fuel, ..reduced.tidied() });
+            let reduced = Arc::new(reduced.tidied());
             let counters = self.counters(&reduced);
             if counters.contains(&counter) && !self.interrupt.load(Relaxed) {
                 self.reached.extend(counters);

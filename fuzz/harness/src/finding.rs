@@ -86,7 +86,8 @@ impl Finding {
         guard.timeout = timeout;
 
         // A pass may depend on the order of the handles, which tidying changes.
-        let mut results = [reduced.tidied(), reduced].map(Arc::new).into_iter();
+        let mut results =
+            [reduced.tidied(), reduced.compacted(), reduced].map(Arc::new).into_iter();
         if let Some((again, case)) =
             results.find_map(|case| Some((same_failure(guard, &case)?, case)))
         {

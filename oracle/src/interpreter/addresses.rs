@@ -4,7 +4,7 @@
 //! compute with, so a pointer to a stack object can be told by its value.
 
 use super::world::mix_name;
-use phizz_ir::{Base, Block, Definition, EntityRef, Symbol, Symbols, Variable};
+use phizz_ir::{Base, Block, Definition, EntityRef, Slot, Symbol, Symbols, Variable};
 
 const SLOTS: u64 = 0xa1;
 const ALLOCAS: u64 = 0xa2;
@@ -174,13 +174,24 @@ impl<'s> Image<'s> {
         Some(u64::from_le_bytes(word))
     }
 
+    /// The slot of the outermost call, or the symbol, that `address` lies in or after, and how far.
+    pub fn locate(&self, address: u64) -> Option<(Base, u64)> {
+        match Region::of(address) {
+            Region::Stack(ObjectId::Slot(index)) if index < MAX_OBJECTS => {
+                Some((Base::Slot(Slot::new(index)), address & 0xffff_ffff))
+            }
+            Region::Symbols => {
+                self.symbol_at(address).map(|(symbol, offset)| (Base::Symbol(symbol), offset))
+            }
+            _ => None,
+        }
+    }
+
     /// An address as a reader would name it.
     pub fn describe(&self, address: u64) -> String {
-        let (name, offset) = match (Region::of(address), self.symbol_at(address)) {
-            (Region::Stack(ObjectId::Slot(index)), _) if index < MAX_OBJECTS => {
-                (format!("slot{index}"), address & 0xffff_ffff)
-            }
-            (Region::Symbols, Some((symbol, offset))) => {
+        let (name, offset) = match self.locate(address) {
+            Some((Base::Slot(slot), offset)) => (format!("slot{}", slot.index()), offset),
+            Some((Base::Symbol(symbol), offset)) => {
                 (format!("@{}", self.symbols.name(symbol).escape_debug()), offset)
             }
             _ => (format!("{address:#x}"), 0),

@@ -72,7 +72,7 @@ fn search(case: &Case, test: &mut Test<'_>, in_batches: bool) -> Case {
             break;
         }
     }
-    Arc::unwrap_or_clone(search.best)
+    Case { fuel: case.fuel, ..Arc::unwrap_or_clone(search.best) }
 }
 
 /// Makes one of the edits to the code that the search might try. The result may be malformed.

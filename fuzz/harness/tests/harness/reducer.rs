@@ -34,12 +34,29 @@ fn every_candidate_is_well_formed_and_defined() {
                 );
                 assert!(trace.is_fully_defined());
             }
+            let text = phizz_ir::text::print_function(&candidate.symbols, function);
+            assert!(
+                !text.contains(" 0xa30100") && !text.contains(" 0xa10001"),
+                "an address of the interpreter's:\n{text}"
+            );
             candidates += 1;
             let has_phi = function.blocks().any(|block| function.phis(block).next().is_some());
             if has_phi { Verdict::Shows(0) } else { Verdict::Lost }
         });
     }
     assert!(candidates > 100);
+}
+
+#[test]
+fn compacting_keeps_the_layout_and_the_order_of_blocks() {
+    let text = "declare @unused()\nfunction @f(%c: i1) {\nbb0:\n branch_if %c, bb4\nbb9:\nbb4:\n return\n}";
+    let compact = crate::support::case(text, &[]).compacted();
+    Verifier::default().verify(&compact.symbols, &compact.function).unwrap();
+    assert_eq!(
+        compact.function.blocks().map(|block| block.as_u32()).collect::<Vec<_>>(),
+        [0, 2, 1]
+    );
+    assert_eq!(compact.symbols.find("unused"), None);
 }
 
 #[test]

@@ -93,7 +93,8 @@ impl Context {
         Fault::inject(self.options.fault.0);
 
         // Kill flags show whether live variables were at hand, so only the option decides that.
-        let wanted = self.options.analyses & pass.preserves;
+        // Every pass must cope with the flags in its input, whether or not it keeps them exact.
+        let wanted = self.options.analyses & (pass.preserves | AnalysisSet::LIVE_VARIABLES);
         self.analyses.invalidate(AnalysisSet::LIVE_VARIABLES - self.options.analyses);
         self.analyses.require(function, wanted);
 

@@ -75,7 +75,8 @@ options! {
     analyses: AnalysisSet = "none", "analyses", [],
         ["none", "none", "none", "all", "dominators+loops", "live-variables", "live-intervals"],
         "Analyses to compute before each pass that can keep them up to date: `none`, `all`, or \
-         some of `dominators`, `loops`, `live-variables` and `live-intervals`, joined by `+`.";
+         some of `dominators`, `loops`, `live-variables` and `live-intervals`, joined by `+`. \
+         Live variables are computed before every pass, for their kill and dead flags.";
     index_gap: u32 = "1000000000", "index-gap", [], ["1000000000", "1000000000", "3", "0"],
         "How many instructions fit between two slot indexes before any is renumbered.";
     fault: Injected = "none", "fault", [], [],

@@ -6,8 +6,17 @@ use crate::{Name, Plan};
 use phizz_codegen::{Level, OPTIONS, PASSES, Pass, Schedule};
 use phizz_ir::Properties;
 use smallvec::SmallVec;
+use std::sync::LazyLock;
 
 const MAX_DRAWN_PASSES: usize = 5;
+
+/// The passes that take generated code as it is. They see its PHIs at their hardest, and a plan of
+/// them costs a fraction of one that selects instructions.
+static DIRECT_PASSES: LazyLock<Vec<&Pass>> = LazyLock::new(|| {
+    let is_direct =
+        |&pass: &&'static Pass| Schedule::remaining(Properties::SSA, [pass]).passes().len() == 1;
+    PASSES.iter().copied().filter(is_direct).collect()
+});
 
 /// Where the passes of a generated case come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +40,7 @@ pub(super) fn draw(mix: Mix, wanted: &Plan, choices: &mut Choices<'_>) -> Plan {
     let (schedule, level) = match mix {
         Mix::All => {
             return draw(
-                choices.weighted(&[(2, Mix::OnePass), (5, Mix::AnyOrder), (3, Mix::Pipeline)]),
+                choices.weighted(&[(2, Mix::OnePass), (8, Mix::AnyOrder), (4, Mix::Pipeline)]),
                 wanted,
                 choices,
             );
@@ -91,13 +100,14 @@ fn is_in(level: Level, pass: &Pass) -> bool {
 }
 
 fn any_order(choices: &mut Choices<'_>) -> Schedule {
+    let pool = if choices.chance(1, 4) { PASSES } else { &DIRECT_PASSES[..] };
     let mut picks: SmallVec<[usize; MAX_DRAWN_PASSES]> =
-        (0..choices.between(2, MAX_DRAWN_PASSES)).map(|_| choices.below(PASSES.len())).collect();
+        (0..choices.between(2, MAX_DRAWN_PASSES)).map(|_| choices.below(pool.len())).collect();
     // Left as they fall, a late pass would mostly come first and rule out the others.
     if choices.chance(1, 2) {
         picks.sort_unstable();
     }
-    Schedule::remaining(Properties::SSA, picks.into_iter().map(|pick| PASSES[pick]))
+    Schedule::remaining(Properties::SSA, picks.into_iter().map(|pick| pool[pick]))
 }
 
 /// The passes of `level`, and some of those that are in no pipeline.

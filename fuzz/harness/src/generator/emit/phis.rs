@@ -155,8 +155,24 @@ impl Writer<'_, '_> {
         start..start + count
     }
 
+    /// What the instruction that leaves the current node will read, if that is known yet.
+    fn tested(&self) -> Option<Operand> {
+        let data = &self.skeleton[self.node];
+        let reads_word = matches!(data.form, Form::ShiftBranch | Form::AsmGoto);
+        self.state.nodes[self.node.index()]
+            .selector
+            .or_else(|| reads_word.then(|| self.state.scope.word(data.word)))
+    }
+
     /// Mostly the type of a value that wants to be passed on.
     fn draw_phi_type(&mut self) -> Type {
+        if let Some(ty) = self.tested().map(|tested| self.code.type_of(tested))
+            && ty.is_int()
+            && ty != Type::I1
+            && self.choices.chance(1, 4)
+        {
+            return ty;
+        }
         match self.late.last().copied().or(self.state.scope.newest_debt()) {
             Some(value) if value.ty != Type::I1 && self.choices.chance(3, 4) => value.ty,
             _ => self.style.data_type(self.choices),
@@ -303,6 +319,11 @@ impl Writer<'_, '_> {
             && !self.choices.chance(1, 8)
         {
             return value;
+        }
+        if let Some(tested) = self.tested().filter(|&tested| self.code.type_of(tested) == ty)
+            && self.choices.chance(1, 3)
+        {
+            return tested;
         }
         if let Some(late) = self.late.iter().find(|late| late.ty == ty)
             && self.choices.chance(1, 2)

@@ -81,6 +81,20 @@ fn to_json(summary: &Summary, seed: u64) -> serde_json::Value {
     report::summary_json(summary, own)
 }
 
+/// On how many inputs machine code was judged on the processor, and why not on the rest.
+fn native_line(tally: &phizz::Tally) -> Option<String> {
+    let judged = tally.counters.get(phizz::RAN_NATIVELY).copied().unwrap_or(0);
+    let skipped = tally.counters.iter().filter_map(|(name, count)| {
+        Some(format!(
+            "; not on {count} ({})",
+            name.strip_prefix(phizz::NOT_RUN_NATIVELY)?.replace('-', " ")
+        ))
+    });
+    let skipped: String = skipped.collect();
+    (judged != 0 || !skipped.is_empty())
+        .then(|| format!("machine code ran on {}{skipped}", counted(judged, "input")))
+}
+
 fn closing_table(summary: &Summary, seed: u64, stats: bool) -> String {
     let tally = &summary.tally;
     let mut sections = vec![report::pass_table(tally, "cases"), shape_table(tally)];
@@ -107,6 +121,7 @@ fn closing_table(summary: &Summary, seed: u64, stats: bool) -> String {
             more.unwrap_or_default()
         ));
     }
+    sections.extend(native_line(tally));
     sections.extend(summary.skipped.first().map(|first| {
         format!("{} skipped: {}", counted(summary.skipped.len() as u64, "case"), first.reason)
     }));

@@ -119,6 +119,11 @@ impl Context {
         &self.analyses
     }
 
+    /// The machine code of the last function that went through `emit`.
+    pub fn code(&self) -> Option<&phizz_x64::code::Code> {
+        self.transforms.get(crate::passes::emit::PASS.index())?.as_ref()?.code()
+    }
+
     /// The counters, summed over every run.
     pub fn stats(&mut self) -> &mut Stats {
         &mut self.stats

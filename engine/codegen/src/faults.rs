@@ -190,6 +190,32 @@ catalogue! {
     }
 
     // Machine code.
+    ["frame"] {
+        FrameOverlapsSlots: "Gives no slot more than eight bytes.",
+        FrameIgnoresAlignment: "Packs the slots with no regard for their alignment.",
+        FrameForgetsSavedRegister: "Does not save one of the callee-saved registers.",
+    }
+    ["frame", "emit"] {
+        FrameSkimpsOnArguments: "Keeps too little room for outgoing stack arguments.",
+    }
+    ["layout"] {
+        LayoutLosesFallThrough: "Moves a block away from one that falls into it, and adds no jump.",
+        LayoutSwapsWithoutInverting: "Swaps the targets of a branch, and keeps its condition.",
+    }
+    ["emit"] {
+        EmitOmitsByteRex: "Leaves out the prefix that tells `sil` from `dh`.",
+        EmitRelativeToDisplacement: "Counts from the end of a displacement, not of its instruction.",
+        EmitShortJumpTooFar: "Shortens a jump whose target is just out of reach.",
+        EmitShortImmediateUnsigned: "Writes 128 to 255 as a byte that is sign-extended.",
+        EmitZeroesOverFlags: "Loads zero with `xor` while the flags are live.",
+        EmitZeroExtendsAll: "Zero-extends an argument or result that must be sign-extended.",
+        EmitSkipsVectorCount: "Does not tell a variadic callee how many vector registers it gets.",
+        EmitMisalignsStack: "Does not pad the frame to the alignment that calls need.",
+        EmitSkipsRealignment: "Does not align the stack for an over-aligned object.",
+        EmitPopsInPushOrder: "Restores the saved registers in the order in which it saved them.",
+        EmitHidesSavedRegister: "Does not tell the unwinder where `rbx` is saved.",
+        EmitTestsAfterMoves: "Writes the outputs of an asm goto before it tests its input.",
+    }
 }
 
 thread_local! {

@@ -167,6 +167,10 @@ options! {
         "Whether the oracles also see the code between spilling and rewriting, with its intervals.";
 
     // Machine code.
+    layout_cold: bool = "true", "layout-cold", ["layout"], ["true", "true", "false"],
+        "Whether blocks that rarely run go to the end of the function.";
+    short_jumps: bool = "true", "short-jumps", ["emit"], ["true", "true", "true", "false"],
+        "Whether a jump to a near block takes two bytes.";
 }
 
 impl Default for Options {

@@ -65,6 +65,11 @@ impl Pass {
 pub trait Transform: Send + 'static {
     /// Changes `function`.
     fn run(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), Unsupported>;
+
+    /// The machine code that its last run made, if it makes any.
+    fn code(&self) -> Option<&phizz_x64::code::Code> {
+        None
+    }
 }
 
 /// A construct that the back end cannot compile.

@@ -27,8 +27,10 @@ pub static PASSES: &[&Pass] = &[
     &regalloc::PASS,
 
     // Machine code.
-
+    &frame::PASS,
     &tail_dup::LATE_PASS,
+    &layout::PASS,
+    &emit::PASS,
 ];
 
 impl Pass {
@@ -63,10 +65,12 @@ impl Level {
     /// Its passes, in order.
     pub fn passes(self) -> impl Iterator<Item = &'static Pass> {
         let names = match self {
-            Self::O0 => "legalize lower-switch regbank isel phi-elim two-address regalloc frame",
+            Self::O0 => {
+                "legalize lower-switch regbank isel phi-elim two-address regalloc frame emit"
+            }
             Self::O2 => {
                 "legalize lower-switch regbank isel tail-dup phi-elim two-address coalesce \
-                 regalloc frame late-tail-dup layout"
+                 regalloc frame late-tail-dup layout emit"
             }
         };
         names.split(' ').filter_map(Pass::named)

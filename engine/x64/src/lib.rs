@@ -6,6 +6,7 @@
 pub mod abi;
 pub mod banks;
 mod build;
+pub mod code;
 pub mod encoding;
 pub mod facts;
 mod names;

@@ -35,6 +35,8 @@ pub enum Oracle {
     Metamorphic,
     /// Another compiler's code, as it ran.
     Execution,
+    /// The processor, on one of the case's inputs.
+    Native,
     /// The guard that catches panics and hangs.
     Guard,
 }

@@ -67,6 +67,15 @@ impl Region {
     }
 }
 
+/// Something that has an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Object {
+    /// A symbol, a block, or a slot of the outermost function.
+    Named(Base),
+    /// The dynamic stack object that has so many others below it.
+    Dynamic(usize),
+}
+
 #[derive(Clone, Copy)]
 struct Placement {
     start: u64,
@@ -130,6 +139,26 @@ impl<'s> Image<'s> {
             Base::Block(function, block) => block_address(function, block),
             Base::Slot(slot) => ObjectId::Slot(slot.index()).address(),
         }
+    }
+
+    /// The object in whose space `address` lies, and the distance from its start. The object need
+    /// not exist, nor reach that far.
+    pub fn object_at(&self, address: u64) -> Option<(Object, u64)> {
+        let (high, low) = ((address >> 32 & 0xff_ffff) as usize, address & 0xffff_ffff);
+        Some(match Region::of(address) {
+            Region::Stack(ObjectId::Slot(index)) if index < MAX_OBJECTS => {
+                (Object::Named(Base::Slot(phizz_ir::Slot::new(index))), low)
+            }
+            Region::Stack(ObjectId::Alloca(index)) => (Object::Dynamic(index), low),
+            Region::Symbols => {
+                let (symbol, offset) = self.symbol_at(address)?;
+                (Object::Named(Base::Symbol(symbol)), offset)
+            }
+            Region::Blocks if low < u32::MAX.into() => {
+                (Object::Named(Base::Block(Symbol::new(high), Block::new(low as usize))), 0)
+            }
+            _ => return None,
+        })
     }
 
     /// The last symbol that starts at or before `address`, and the distance from its start.

@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 1 << 20;
 const MAX_REGISTERS: usize = 1 << 24;
 
 /// The outside functions that a program throws with.
-const THROWERS: [&str; 4] =
+pub const THROWERS: [&str; 4] =
     ["__cxa_throw", "__cxa_rethrow", "_Unwind_RaiseException", "_Unwind_Resume"];
 const LONG_JUMPS: [&str; 4] = ["longjmp", "_longjmp", "siglongjmp", "__longjmp_chk"];
 

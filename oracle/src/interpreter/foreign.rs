@@ -7,8 +7,34 @@ use super::trace::{Cause, Ending, EventKind};
 use super::world::{mix, mix_name, stretch};
 use phizz_ir::semantics::{Concrete, Value};
 use phizz_ir::target::{Flow, Machine, StepId};
-use phizz_ir::{Align, Constraint, Effects, EntityRef, OpaqueInfo, Operand, TargetOp, Type};
+use phizz_ir::{Align, Constraint, Effects, EntityRef, OpaqueInfo, Operand, TargetOp, Type, Width};
 use smallvec::SmallVec;
+
+/// The function that an opaque instruction computes when it is no event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpaqueMix {
+    /// A hash of the instruction's name.
+    pub name: u64,
+}
+
+impl OpaqueMix {
+    /// That of the instructions with this name.
+    pub fn named(name: &str) -> Self {
+        Self { name: mix_name(name) }
+    }
+
+    /// The hash of `inputs` in the world of `seed`. `memory` is zero unless memory is read.
+    pub fn hash(self, seed: u64, memory: u64, inputs: impl Iterator<Item = u128>) -> u64 {
+        let hash =
+            inputs.fold(memory, |hash, bits| mix(mix(hash, bits as u64), (bits >> 64) as u64));
+        mix(seed, mix(self.name, hash))
+    }
+
+    /// The result with this index.
+    pub fn result(hash: u64, index: u64, width: Width) -> Datum {
+        stretch(mix(hash, index), width)
+    }
+}
 
 /// A run, as a target instruction's meaning sees it.
 struct Running<'r, 'a> {
@@ -120,14 +146,15 @@ impl Run<'_> {
         } else {
             let reads = info.effects.contains(Effects::READS);
             let memory = if reads { self.memory.digest(self.operands.image) } else { Some(0) };
-            let mut values = inputs.iter().filter(|input| input.is_value());
-            values
-                .try_fold(memory, |hash, &input| {
-                    let bits = self.operands.read(input).known()?;
-                    Some(hash.map(|hash| mix(mix(hash, bits as u64), (bits >> 64) as u64)))
-                })
-                .flatten()
-                .map(|hash| self.memory.world.noise(mix(name, hash)))
+            let values = inputs.iter().filter(|input| input.is_value());
+            let values = values.map(|&input| self.operands.read(input));
+            memory.filter(|_| values.clone().all(|value| value.undefined == 0)).map(|memory| {
+                OpaqueMix { name }.hash(
+                    self.memory.world.seed,
+                    memory,
+                    values.map(|value| value.bits),
+                )
+            })
         };
 
         self.operands.clobber(inputs);
@@ -135,7 +162,7 @@ impl Run<'_> {
             let width = self.width_of(def);
             self.operands.write(
                 def,
-                hash.map_or(Datum::undefined(width), |hash| stretch(mix(hash, index), width)),
+                hash.map_or(Datum::undefined(width), |hash| OpaqueMix::result(hash, index, width)),
             );
         }
 

@@ -239,7 +239,8 @@ impl Memory {
         let origin = Origin::Memory { epoch, address: identity };
         let word = self.world.draw(origin);
         if let Some(Rehearsal { calls, memory }) = &mut self.rehearsal {
-            memory.push(FoundWord { address, draw: Draw { origin, word }, calls: calls.len() });
+            let (draw, calls) = (Draw { origin, word }, calls.len());
+            memory.push(FoundWord { address, draw, calls, rewrites: self.epoch });
         }
         Datum::defined(word.into())
     }

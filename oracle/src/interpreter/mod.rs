@@ -19,9 +19,11 @@ mod steering;
 mod trace;
 mod world;
 
-pub use addresses::Image;
+pub use addresses::{Image, Object};
+pub use calls::THROWERS;
 pub use coverage::Coverage;
 pub use datum::{Datum, Typed};
+pub use foreign::OpaqueMix;
 pub use input::{Input, Origin};
 pub use refinement::{Description, Difference, Mismatch};
 pub use registers::Operands;
@@ -86,6 +88,23 @@ impl Interpreter {
         observer: &mut impl Observer,
     ) {
         self.run(job, Role::Source, fuel, trace, observer);
+    }
+
+    /// Like [`Interpreter::run_source`], and records what the world gave, so that the run can be
+    /// staged again elsewhere.
+    pub fn record_source(
+        &mut self,
+        job: Job<'_>,
+        fuel: u64,
+        trace: &mut Trace,
+        observer: &mut impl Observer,
+        rehearsal: &mut Rehearsal,
+    ) {
+        rehearsal.calls.clear();
+        rehearsal.memory.clear();
+        self.memory.rehearsal = Some(std::mem::take(rehearsal));
+        self.run_source(job, fuel, trace, observer);
+        *rehearsal = self.memory.rehearsal.take().unwrap_or_default();
     }
 
     /// Runs a function in isolation, and checks that it refines the `source` trace of this input.

@@ -42,6 +42,8 @@ pub struct FoundWord {
     pub draw: Draw,
     /// How many outside calls came before it was touched.
     pub calls: usize,
+    /// How many times outside code had changed memory by then.
+    pub rewrites: u32,
 }
 
 /// What an address points at.

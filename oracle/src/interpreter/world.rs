@@ -17,7 +17,7 @@ pub struct Draw {
 /// Answers every question about the outside world, the same way each time that it is asked.
 #[derive(Default)]
 pub(super) struct World {
-    seed: u64,
+    pub(super) seed: u64,
     choices: FxHashMap<Origin, u64>,
     /// The latest word that was asked for.
     pub(super) last_draw: Option<Draw>,
@@ -47,6 +47,15 @@ pub(super) fn stretch(word: u64, width: Width) -> Datum {
     let high =
         if i32::try_from(word as i64).is_ok() { (word as i64 >> 63) as u64 } else { mix(0, word) };
     Datum::defined((u128::from(high) << 64 | u128::from(word)) & width.mask())
+}
+
+impl Input {
+    /// The value of this width that its world invents for `origin`.
+    pub fn invent(&self, origin: Origin, width: Width) -> u128 {
+        let mut world = World::default();
+        world.reset(self);
+        stretch(world.draw(origin), width).bits
+    }
 }
 
 impl World {

@@ -22,3 +22,6 @@ pub mod regalloc;
 pub mod two_address;
 
 // Machine code.
+pub mod emit;
+pub mod frame;
+pub mod layout;

@@ -3,12 +3,14 @@
 mod flow;
 mod guard;
 mod metamorphic;
+mod native;
 pub(crate) mod panics;
 
 pub use flow::Flow;
 pub use guard::Guard;
 pub(crate) use guard::Label;
 pub(crate) use metamorphic::reread;
+pub use native::{NOT_RUN_NATIVELY, RAN_NATIVELY};
 
 use crate::{Blame, Case, Failure, Kind, Oracle, PassError, PlanError, Session, Subject, Symptom};
 use guard::Watch;
@@ -74,6 +76,7 @@ pub struct Checker {
     verifier: Verifier,
     claims: Claims,
     interpreter: Interpreter,
+    processor: native::Processor,
     source_trace: Trace,
     target_trace: Trace,
     /// The symbols of the case, and those that its passes have added so far.
@@ -93,6 +96,7 @@ impl Checker {
             verifier: Verifier::default(),
             claims: Claims::default(),
             interpreter: Interpreter::default(),
+            processor: native::Processor::default(),
             source_trace: Trace::default(),
             target_trace: Trace::default(),
             symbols: Arc::default(),
@@ -125,6 +129,7 @@ impl Checker {
     /// Reports the subject's [counters](Session::take_counters).
     pub fn take_counters(&mut self, report: &mut dyn FnMut(&'static str, u64)) {
         self.session.take_counters(report);
+        self.processor.take_counters(report);
     }
 
     /// Gives the subject a [preview](Session::preview) of well-formed cases.
@@ -157,6 +162,7 @@ impl Checker {
     /// The checks of a case whose every stage is well formed and behaves as the source does.
     fn check_further(&mut self, case: &Case, checks: Checks) -> Result<(), Blame> {
         self.session.judge(case)?;
+        self.check_natively(case)?;
         if checks.metamorphic && self.subject.is_reproducible() {
             self.check_reproducible(case)?;
         }

@@ -4,6 +4,7 @@ use super::{Mix, PassError, PlanError, Session, Subject, claims, plans};
 use crate::generator::Choices;
 use crate::{Name, Plan, Symptom};
 use phizz_codegen::analysis::Analyses;
+use phizz_codegen::passes::emit;
 use phizz_codegen::{
     Context, Fault, FaultInfo, OptionError, OptionInfo, Options, PASSES, Pass, Schedule, Watcher,
 };
@@ -112,6 +113,8 @@ struct EngineSession {
     context: Context,
     /// The passes that have run since the counters were last taken.
     ran: Vec<&'static str>,
+    /// The position in the plan of its last `emit`.
+    emit_step: Option<usize>,
     verifier: Verifier,
     claims: Claims,
 }
@@ -129,6 +132,7 @@ impl Session for EngineSession {
             Engine.validate(plan)?;
             return Err(PlanError("a pass lacks another that must run before it".to_owned()));
         }
+        self.emit_step = plan.passes.iter().rposition(|pass| pass == emit::PASS.name);
         self.context.begin(&Engine::options(Options::default(), plan)?);
         schedule.passes().iter().for_each(|pass| (pass.declare)(function, Arc::make_mut(symbols)));
         Ok(())
@@ -155,6 +159,10 @@ impl Session for EngineSession {
             Some(symptom) => Err(PassError::Broken(symptom)),
             None => result.map_err(|error| PassError::Unsupported(error.to_string())),
         }
+    }
+
+    fn machine_code(&self) -> Option<(usize, &phizz_x64::code::Code)> {
+        self.emit_step.zip(self.context.code())
     }
 
     fn claims(&self, function: &Function, claims: &mut Claims) {

@@ -155,6 +155,12 @@ pub trait Session {
         Ok(())
     }
 
+    /// The x86-64 code that it has made since it began, for the processor to run, with the
+    /// position in the plan of the pass that made it.
+    fn machine_code(&self) -> Option<(usize, &phizz_x64::code::Code)> {
+        None
+    }
+
     /// Hands over the analyses that it claims to hold for the function that the last pass left.
     fn claims(&self, _function: &Function, claims: &mut Claims) {
         *claims = Claims::default();

@@ -8,6 +8,7 @@ mod engine;
 #[cfg(feature = "faults")]
 mod faults;
 mod mutator;
+mod processor;
 mod properties;
 mod reducer;
 mod support;

@@ -1,0 +1,238 @@
+//! Running a whole program, as `phizz run --native` does.
+//!
+//! Calls between its functions are real, and so are `setjmp` and `longjmp`. At any other outside
+//! call the worker stops, and the results are invented as the interpreter would.
+
+use crate::Skip;
+use crate::check::describe_stop;
+use crate::link::{Compiled, EXIT, Linked, Linker, Mode};
+use crate::protocol::{Area, Binding, Place, Report, Step, Stop, TICK_MICROSECONDS, Word};
+use crate::values::{Entry, extended, halves, places};
+use crate::worker::Worker;
+use phizz_ir::{Base, CallFlags, Opcode, Param, Signature, Symbol, Symbols, Type};
+use phizz_oracle::interpreter::{Datum, Input, Origin, THROW_IF, THROWERS, Typed};
+use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location};
+use phizz_x64::code::{RESUME_ROUTINE, Referent};
+use phizz_x64::registers::RDI;
+use std::time::Duration;
+
+/// An invented pointer leads to one of so many blocks of scratch memory, of this size.
+const SCRATCH: (u64, u64) = (1 << 8, 1 << 16);
+const RESULT_BUFFER: Binding = Binding(0);
+
+/// A call of a function that has no body.
+pub struct Call {
+    /// The callee.
+    pub callee: Symbol,
+    /// The call as a reader would write it.
+    pub description: String,
+}
+
+/// How a program ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// With these results.
+    Returned(Vec<Typed>),
+    /// In another way, in words that follow "it".
+    Other(String),
+}
+
+struct Program<'a> {
+    worker: Worker,
+    linker: Linker<'a>,
+    input: &'a Input,
+    /// The steps for the next exchange.
+    steps: Vec<Step>,
+    scratch: u64,
+    pointers: u64,
+    events: u32,
+}
+
+/// Runs the function at the position `entry` for at most `time` on the processor.
+pub fn run_program(
+    symbols: &Symbols,
+    functions: &[Compiled<'_>],
+    (entry, input): (usize, &Input),
+    time: Duration,
+    on_call: &mut dyn FnMut(Call),
+) -> Result<Outcome, Skip> {
+    let (mut worker, mut linked) = (Worker::start()?, Linked::default());
+    let mut linker =
+        Linker { host: worker.host(), symbols, functions, mode: Mode::Program, out: &mut linked };
+    linker.link()?;
+    let exit = linker.address(Referent::Runtime(EXIT))?;
+    let scratch = linker.reserve_data(SCRATCH.0 * SCRATCH.1, 16)?;
+    linker.write_initializers()?;
+    worker.load(linker.out)?;
+
+    let function = functions[entry].function;
+    let own = Assignment::of(function.signature()).map_err(|_| Skip::TooLarge)?;
+    if u64::from(own.stack_bytes) > Area::BYTES / 2 {
+        return Err(Skip::TooLarge);
+    }
+    let stack = Entry::new(linker.host, &own, 0);
+    let ticks = (time.as_micros() / u128::from(TICK_MICROSECONDS)).try_into().unwrap_or(u32::MAX);
+    let steps = vec![
+        Step::Reset { stack_bytes: 1 << 16, seed: input.seed, ticks: ticks.max(1) },
+        Step::Enter { entry: linker.entry(function.symbol), anchor: stack.anchor, exit },
+    ];
+    let mut program = Program { worker, linker, input, steps, scratch, pointers: 0, events: 0 };
+    for (index, (&param, &location)) in
+        (0..).zip(function.signature().params.iter().zip(&own.params))
+    {
+        let given = input.arguments.get(index as usize).map(|bits| bits & param.ty.width().mask());
+        let value = given.unwrap_or_else(|| program.invent(Origin::Argument(index), param.ty));
+        program.put(param, location, value);
+    }
+    if own.buffer_bytes != 0 {
+        program.steps.push(Step::Put(Place::Register(RDI, 0), Word::whole(stack.buffer)));
+    }
+    match program.run_until(exit, on_call) {
+        Ok(()) => {
+            program.read(&function.signature().results, &own.results, Place::Absolute(stack.buffer))
+        }
+        Err(ending) => Err(ending),
+    }
+    .map_or_else(|ending| Ok(Outcome::Other(ending)), |results| Ok(Outcome::Returned(results)))
+}
+
+/// A value, or how the program ended instead.
+type Going<T> = Result<T, String>;
+
+impl Program<'_> {
+    fn play(&mut self) -> Going<(Report, Vec<u64>)> {
+        let played = self.worker.play(&std::mem::take(&mut self.steps)).ok().flatten();
+        let sound = played.filter(|(report, _)| report.failure.is_none());
+        sound
+            .map(|(report, reads)| (report, reads.to_vec()))
+            .ok_or_else(|| "damages its stack or its process".to_owned())
+    }
+
+    fn invent(&mut self, origin: Origin, ty: Type) -> u128 {
+        if ty != Type::Ptr {
+            return self.input.invent(origin, ty.width());
+        }
+        self.pointers += 1;
+        (self.scratch + self.pointers % SCRATCH.0 * SCRATCH.1).into()
+    }
+
+    fn put(&mut self, param: Param, location: Location, bits: u128) {
+        let (value, width) = extended(param, Datum::defined(bits));
+        for (place, half) in
+            places(location, Place::Object(RESULT_BUFFER, 0)).into_iter().zip(halves(value, width))
+        {
+            self.steps.push(Step::Put(
+                place,
+                Word { mask: !half.undefined as u64, ..Word::whole(half.bits as u64) },
+            ));
+        }
+    }
+
+    fn read(
+        &mut self,
+        params: &[Param],
+        locations: &[Location],
+        buffer: Place,
+    ) -> Going<Vec<Typed>> {
+        for (param, &location) in params.iter().zip(locations) {
+            let [low, high] = places(location, buffer);
+            self.steps.extend([low, if param.ty.bits() > 64 { high } else { low }].map(Step::Read));
+        }
+        let typed = |(param, &[low, high]): (&Param, &[u64; 2])| {
+            let bits = (u128::from(high) << 64 | u128::from(low)) & param.ty.width().mask();
+            Typed { ty: param.ty, datum: Datum::defined(bits) }
+        };
+        Ok(params.iter().zip(self.play()?.1.as_chunks().0).map(typed).collect())
+    }
+
+    fn run_until(&mut self, exit: u64, on_call: &mut dyn FnMut(Call)) -> Going<()> {
+        loop {
+            self.steps.push(Step::Run);
+            let (Report { stop, return_address, .. }, _) = self.play()?;
+            let ending = || describe_stop(&self.linker, stop);
+            let callee = match stop {
+                Stop::Stub(stub) if stub == exit => return Ok(()),
+                Stop::Stub(stub) => self.linker.referent_at(stub),
+                Stop::Opaque(_) => None,
+                _ => return Err(ending()),
+            };
+            let (Compiled { function, code }, offset) =
+                self.linker.body_at(return_address).ok_or_else(ending)?;
+            let site =
+                code.calls.iter().find(|call| u64::from(call.end) == offset).ok_or_else(ending)?;
+            match (callee, function.opcode(site.inst)) {
+                (Some(Referent::Runtime(RESUME_ROUTINE)), _) => {
+                    let exception = self.read(
+                        &[Type::Ptr.into()],
+                        &[Location::Register(RDI)],
+                        Place::Absolute(0),
+                    )?;
+                    self.steps.push(Step::Unwind);
+                    self.put(
+                        Type::Ptr.into(),
+                        Location::Register(EXCEPTION_REGISTERS[0]),
+                        exception[0].datum.bits,
+                    );
+                }
+                (Some(Referent::Module(Base::Symbol(callee))), Opcode::Call(signature)) => {
+                    self.answer(callee, &function[signature], on_call)?;
+                }
+                (None, Opcode::Opaque(_)) => {
+                    self.events += 1;
+                    self.steps.push(Step::Return);
+                }
+                _ => return Err(ending()),
+            }
+        }
+    }
+
+    fn answer(
+        &mut self,
+        callee: Symbol,
+        signature: &Signature,
+        on_call: &mut dyn FnMut(Call),
+    ) -> Going<()> {
+        let call = Assignment::of(signature).expect("the call was emitted");
+        let arguments = self.read(&signature.params, &call.params, Place::Absolute(0))?;
+        let describe = |value: &Typed| match value.ty {
+            Type::Ptr => self.linker.describe(value.datum.bits as u64),
+            _ => value.to_string(),
+        };
+        let (name, shown) =
+            (self.linker.symbols.name(callee), arguments.iter().map(describe).collect::<Vec<_>>());
+        on_call(Call {
+            callee,
+            description: format!("call @{}({})", name.escape_debug(), shown.join(", ")),
+        });
+
+        let event = self.events;
+        self.events += 1;
+        let is_asked_to = name.starts_with(THROW_IF)
+            && arguments.first().is_some_and(|first| first.datum.bits != 0);
+        let unwinds = is_asked_to || THROWERS.contains(&name);
+        if !unwinds && signature.flags.contains(CallFlags::NO_RETURN) {
+            return Err("makes a call that does not return".to_owned());
+        } else if call.buffer_bytes != 0 {
+            self.steps.push(Step::Bind {
+                place: Place::Register(RDI, 0),
+                object: RESULT_BUFFER,
+                offset: 0,
+                align: 1,
+            });
+        }
+        let exception =
+            ([Type::Ptr, Type::I32].map(Param::from), EXCEPTION_REGISTERS.map(Location::Register));
+        let (results, locations) = if unwinds {
+            (&exception.0[..], &exception.1[..])
+        } else {
+            (&signature.results[..], &call.results[..])
+        };
+        self.steps.push(Step::Clobber);
+        for (index, (&result, &location)) in (0..).zip(results.iter().zip(locations)) {
+            let value = self.invent(Origin::Result { event, index }, result.ty);
+            self.put(result, location, value);
+        }
+        self.steps.push(if unwinds { Step::Unwind } else { Step::Return });
+        Ok(())
+    }
+}

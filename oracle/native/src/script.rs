@@ -1,0 +1,528 @@
+//! Turning one run of the interpreter into a script.
+//!
+//! The code stops only at calls, ordered opaque instructions and its end. What the other events
+//! wrote is checked at the next stop. A stack object's address is learnt from the first pointer
+//! to it that the code shows.
+
+use crate::Skip;
+use crate::link::{EXIT, Linker};
+use crate::objects::{Objects, Pointer};
+use crate::protocol::{Area, Binding, MAX_BINDINGS, Place, Step, Stop, TICK_MICROSECONDS, Word};
+use crate::record::{Happening, Record};
+use crate::values::{Entry, extended, halves, places};
+use phizz_ir::semantics::{Concrete, is_nan};
+use phizz_ir::{Base, Effects, EntityRef, Opcode, Param, Passing, Signature};
+use phizz_oracle::interpreter::{
+    Datum, Event, EventKind, FoundWord, Object, Trace, Typed, Write,
+};
+use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location};
+use phizz_x64::code::{RESUME_ROUTINE, Referent};
+use phizz_x64::registers::{RAX, RDI, preserved_by};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The time that code may take whatever its source did. It may take a microsecond more for each step.
+const BASE_TICKS: u64 = 3;
+/// How much of the stack is filled with garbage, at most, and how much beyond the frame.
+const GARBAGE_BYTES: (u64, u64) = (1 << 16, 1 << 10);
+/// The binding of the buffer that the call in hand has for its results.
+const RESULT_BUFFER: Binding = Binding(0);
+
+/// What a step checks, to say so if it fails.
+#[derive(Clone, Copy, Debug)]
+pub enum Topic {
+    /// The step says it all.
+    Step,
+    Argument(usize),
+    Result(usize),
+    /// The word at this address of the interpreter's.
+    Memory(u64),
+    ResultPointer,
+    VectorCount,
+    Exception,
+}
+
+/// Where a step comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Note {
+    pub input: usize,
+    pub event: usize,
+    pub topic: Topic,
+}
+
+/// The steps for the runs so far. Its buffers are reused.
+#[derive(Default)]
+pub struct Script {
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    bindings: FxHashMap<Object, Binding>,
+    /// The writes that have yet to be checked, oldest first.
+    writes: Vec<Write>,
+    seen: FxHashSet<u64>,
+}
+
+/// One run of the source.
+pub struct Run<'a> {
+    pub input: usize,
+    pub seed: u64,
+    pub trace: &'a Trace,
+    pub record: &'a Record,
+    pub invented: &'a [FoundWord],
+}
+
+struct Writer<'a, 'l> {
+    script: &'a mut Script,
+    linker: &'a mut Linker<'l>,
+    objects: Objects<'a>,
+    run: &'a Run<'a>,
+    /// What is left of the run's record.
+    happenings: &'a [Happening],
+    invented: &'a [FoundWord],
+    epoch: u32,
+    next_binding: u16,
+    note: Note,
+}
+
+impl Script {
+    pub fn truncate(&mut self, steps: usize) {
+        self.steps.truncate(steps);
+        self.notes.truncate(steps);
+    }
+
+    /// Adds the steps for `run`. After an error some of them may have been added.
+    pub fn add<'a>(
+        &'a mut self,
+        linker: &'a mut Linker<'_>,
+        objects: Objects<'a>,
+        run: &'a Run<'a>,
+    ) -> Result<(), Skip> {
+        self.bindings.clear();
+        self.writes.clear();
+        let (happenings, invented) = (&run.record.happenings[..], run.invented);
+        let note = Note { input: run.input, event: 0, topic: Topic::Step };
+        Writer {
+            script: self,
+            linker,
+            objects,
+            run,
+            happenings,
+            invented,
+            epoch: 0,
+            next_binding: RESULT_BUFFER.0 + 1,
+            note,
+        }
+        .write()
+    }
+}
+
+fn assign(signature: &Signature) -> Result<Assignment, Skip> {
+    Assignment::of(signature).map_err(|_| Skip::TooLarge)
+}
+
+impl<'a> Writer<'a, '_> {
+    fn push(&mut self, step: Step) {
+        self.script.steps.push(step);
+        self.script.notes.push(self.note);
+    }
+
+    fn write(&mut self) -> Result<(), Skip> {
+        let (trace, function) = (self.run.trace, self.objects.function);
+        if trace.strayed {
+            return Err(Skip::UnknownMemory);
+        }
+        let own = assign(function.signature())?;
+        let (entry, arguments) = self.enter(&own)?;
+        let mut shown = Err(Skip::NothingShown);
+        for (index, event) in trace.events.iter().enumerate() {
+            self.note.event = index;
+            self.script.writes.extend(trace.writes(event));
+            match (event.kind, function.opcode(event.inst)) {
+                (EventKind::Call(_), Opcode::Call(signature)) => {
+                    self.call(event, &function[signature])?
+                }
+                (EventKind::Opaque(name), _) => self.opaque(event, name)?,
+                (EventKind::Return, _) => self.returns(event, &own, &entry, arguments)?,
+                (EventKind::Unwind, Opcode::Resume) => {
+                    self.stop_at(Referent::Runtime(RESUME_ROUTINE))?;
+                    self.note.topic = Topic::Exception;
+                    self.check(Place::Register(RDI, 0), trace.values(event)[0].datum)?;
+                    self.check_call_state()?;
+                }
+                (EventKind::Unwind, _) => {
+                    self.push(Step::Unwind);
+                    self.stop(Stop::Unwound);
+                }
+                (EventKind::Trap, _) => {
+                    self.stop(Stop::Trapped);
+                    self.check_memory()?;
+                }
+                (EventKind::VaStart, _) => return Err(Skip::InventedMeaning),
+                (_, Opcode::Asm(effects))
+                    if effects.intersects(Effects::WRITES | Effects::CALLS) =>
+                {
+                    return Err(Skip::InventedMeaning);
+                }
+                _ => {
+                    // By the next stop a stack object may be gone.
+                    let (image, writes) = (self.objects.image, &mut self.script.writes);
+                    let first = writes.len() - trace.writes(event).len();
+                    writes
+                        .extract_if(first.., |write| {
+                            !matches!(
+                                image.object_at(write.address),
+                                Some((Object::Named(Base::Symbol(_)), _))
+                            )
+                        })
+                        .for_each(drop);
+                    continue;
+                }
+            }
+            shown = Ok(());
+        }
+        shown
+    }
+
+    /// Sets up the call of the function, and gives its arguments.
+    fn enter(&mut self, own: &Assignment) -> Result<(Entry, &'a [Datum]), Skip> {
+        let (function, compiled) = (self.objects.function, self.linker.functions[0].function);
+        let params = &function.signature().params;
+        if params.iter().any(|param| matches!(param.passing, Passing::ByValue { .. })) {
+            return Err(Skip::UnknownMemory);
+        }
+        let frame = u64::from(compiled.frame.size + own.stack_bytes + own.buffer_bytes)
+            + compiled.frame.align.bytes();
+        let depth = frame.saturating_add(self.run.record.allocated_bytes);
+        if depth > Area::BYTES / 2 {
+            return Err(Skip::TooLarge);
+        }
+        let stack_bytes = (depth + GARBAGE_BYTES.1).min(GARBAGE_BYTES.0) as u32;
+        let ticks = (BASE_TICKS + self.run.trace.steps / TICK_MICROSECONDS) as u32;
+        self.push(Step::Reset { stack_bytes, seed: self.run.seed, ticks });
+
+        let entry = Entry::new(self.linker.host, own, self.run.input as u64 + 1);
+        let exit = self.linker.address(Referent::Runtime(EXIT))?;
+        self.push(Step::Enter {
+            entry: self.linker.entry(compiled.symbol),
+            anchor: entry.anchor,
+            exit,
+        });
+        let Some(Happening::Received(arguments)) = self.next_happening() else {
+            return Err(Skip::NothingShown);
+        };
+        let arguments = &self.run.record.values[arguments.clone()];
+        self.put_all(params, &own.params, arguments)?;
+        if own.buffer_bytes != 0 {
+            self.push(Step::Put(Place::Register(RDI, 0), Word::whole(entry.buffer)));
+        }
+        self.supply_memory()?;
+        Ok((entry, arguments))
+    }
+
+    fn next_happening(&mut self) -> Option<&'a Happening> {
+        self.happenings.split_off_first()
+    }
+
+    /// Runs the code up to `stop`.
+    fn stop(&mut self, stop: Stop) {
+        self.note.topic = Topic::Step;
+        self.push(Step::Run);
+        self.push(Step::CheckStop(stop));
+    }
+
+    fn stop_at(&mut self, referent: Referent) -> Result<(), Skip> {
+        let stub = self.linker.address(referent)?;
+        self.stop(Stop::Stub(stub));
+        Ok(())
+    }
+
+    fn note_allocations(&mut self) {
+        while let [Happening::Allocated { address, size, align }, rest @ ..] = self.happenings {
+            self.happenings = rest;
+            if let Some(object) = self.objects.allocate(*address, *size, *align) {
+                self.script.bindings.remove(&object);
+            }
+        }
+    }
+
+    fn call(&mut self, event: &Event, signature: &Signature) -> Result<(), Skip> {
+        self.note_allocations();
+        let (call, mut values) = (assign(signature)?, self.run.trace.values(event).iter().copied());
+        let callee = values.next().and_then(|callee| self.objects.pointer(callee.datum));
+        let Some(Pointer { object: Object::Named(callee @ Base::Symbol(_)), size: 0, .. }) = callee
+        else {
+            return Err(Skip::UnknownMemory);
+        };
+        self.stop_at(Referent::Module(callee))?;
+        for (index, (&param, &location)) in signature.params.iter().zip(&call.params).enumerate() {
+            self.note.topic = Topic::Argument(index);
+            if let (Passing::ByValue { size, .. }, Location::Stack(start)) =
+                (param.passing, location)
+            {
+                for (offset, word) in (0..size).step_by(8).zip(&mut values) {
+                    self.check(
+                        Place::Stack(start + offset),
+                        within((size - offset).into(), word.datum),
+                    )?;
+                }
+            } else if let Some(value) = values.next() {
+                self.check_value(param, places(location, Place::Absolute(0)), value)?;
+            }
+        }
+        if signature.fixed_params.is_some() {
+            self.note.topic = Topic::VectorCount;
+            self.check(
+                Place::Register(RAX, 0),
+                within(1, Datum::defined(call.vector_registers.into())),
+            )?;
+        }
+        if call.buffer_bytes != 0 {
+            self.note.topic = Topic::ResultPointer;
+            self.push(Step::Bind {
+                place: Place::Register(RDI, 0),
+                object: RESULT_BUFFER,
+                offset: 0,
+                align: 16,
+            });
+        }
+        self.check_call_state()?;
+
+        match self.next_happening() {
+            Some(Happening::Received(results)) => {
+                self.push(Step::Clobber);
+                self.put_all(
+                    &signature.results,
+                    &call.results,
+                    &self.run.record.values[results.clone()],
+                )?;
+                self.push(Step::Return);
+            }
+            Some(Happening::Landed(values)) => {
+                self.push(Step::Clobber);
+                self.push(Step::Unwind);
+                let params = [phizz_ir::Type::Ptr, phizz_ir::Type::I32].map(Param::from);
+                self.put_all(
+                    &params,
+                    &EXCEPTION_REGISTERS.map(Location::Register),
+                    &self.run.record.values[values.clone()],
+                )?;
+            }
+            _ => return Ok(()),
+        }
+        self.epoch += 1;
+        self.supply_memory()
+    }
+
+    fn check_call_state(&mut self) -> Result<(), Skip> {
+        self.check_memory()?;
+        self.push(Step::CheckAlignment);
+        self.push(Step::CheckUnwinding);
+        Ok(())
+    }
+
+    fn opaque(&mut self, event: &Event, name: u64) -> Result<(), Skip> {
+        self.note_allocations();
+        self.stop(Stop::Opaque(name));
+        let location = |index: usize| Location::Stack(16 * index as u32);
+        for (index, &value) in self.run.trace.values(event).iter().enumerate() {
+            self.note.topic = Topic::Argument(index);
+            self.check_value(value.ty.into(), places(location(index), Place::Absolute(0)), value)?;
+        }
+        self.check_memory()?;
+        let Some(Happening::Received(results)) = self.next_happening() else { return Ok(()) };
+        let function = self.objects.function;
+        let types = function.defs(event.inst).iter().filter_map(|&def| function.type_of(def));
+        for (index, (ty, &value)) in types.zip(&self.run.record.values[results.clone()]).enumerate()
+        {
+            self.put_all(&[ty.into()], &[location(index)], &[value])?;
+        }
+        self.push(Step::Return);
+        if function.effects(event.inst).intersects(Effects::WRITES | Effects::CALLS) {
+            self.epoch += 1;
+            self.supply_memory()?;
+        }
+        Ok(())
+    }
+
+    fn returns(
+        &mut self,
+        event: &Event,
+        own: &Assignment,
+        entry: &Entry,
+        arguments: &[Datum],
+    ) -> Result<(), Skip> {
+        self.note_allocations();
+        self.stop_at(Referent::Runtime(EXIT))?;
+        let signature = self.objects.function.signature();
+        let mut kept: u16 = preserved_by(signature.convention).map(|reg| 1 << reg.index()).sum();
+        let mut carries_result = |place| {
+            if let Place::Register(reg, _) = place {
+                kept &= !1_u16.unbounded_shl(reg.index() as u32);
+            }
+        };
+        for (index, &value) in self.run.trace.values(event).iter().enumerate() {
+            self.note.topic = Topic::Result(index);
+            let places = places(own.results[index], Place::Absolute(entry.buffer));
+            places.into_iter().for_each(&mut carries_result);
+            self.check_value(signature.results[index], places, value)?;
+        }
+        let sret = signature.params.iter().position(|param| param.passing == Passing::StructReturn);
+        let pointer = match sret {
+            _ if own.buffer_bytes != 0 => Some(Datum::defined(entry.buffer.into())),
+            Some(index) if own.results.is_empty() => Some(arguments[index]),
+            _ => None,
+        };
+        if pointer.is_some() || sret.is_some() {
+            carries_result(Place::Register(RAX, 0));
+        }
+        self.note.topic = Topic::ResultPointer;
+        pointer.map_or(Ok(()), |pointer| self.check(Place::Register(RAX, 0), pointer))?;
+        self.check_memory()?;
+        self.push(Step::CheckKept(kept));
+        Ok(())
+    }
+
+    /// The place that `pointer` names, unless it is in a stack object that the code has not shown.
+    fn place(&mut self, pointer: Pointer) -> Result<Option<Place>, Skip> {
+        Ok(match pointer.object {
+            Object::Named(base @ (Base::Symbol(_) | Base::Block(..))) => {
+                Some(Place::Absolute(self.linker.address(Referent::Module(base))? + pointer.offset))
+            }
+            object => self
+                .script
+                .bindings
+                .get(&object)
+                .map(|&binding| Place::Object(binding, pointer.offset)),
+        })
+    }
+
+    /// 64 bits as the processor has them, or else the pointer that is not known there yet.
+    fn word(&mut self, value: Datum) -> Result<Result<Word, Pointer>, Skip> {
+        let Some(pointer) = self.objects.pointer(value) else {
+            return Ok(Ok(Word {
+                object: None,
+                bits: value.bits as u64,
+                mask: !value.undefined as u64,
+            }));
+        };
+        Ok(match self.place(pointer)? {
+            Some(Place::Object(object, offset)) => {
+                Ok(Word { object: Some(object), ..Word::whole(offset) })
+            }
+            Some(Place::Absolute(address)) => Ok(Word::whole(address)),
+            _ => Err(pointer),
+        })
+    }
+
+    fn put(&mut self, place: Place, value: Datum) -> Result<(), Skip> {
+        let word = self.word(value)?.map_err(|_| Skip::UnknownMemory)?;
+        self.push(Step::Put(place, word));
+        Ok(())
+    }
+
+    fn put_all(
+        &mut self,
+        params: &[Param],
+        locations: &[Location],
+        values: &[Datum],
+    ) -> Result<(), Skip> {
+        for ((&param, &location), &value) in params.iter().zip(locations).zip(values) {
+            let (value, width) = extended(param, value);
+            for (place, half) in places(location, Place::Object(RESULT_BUFFER, 0))
+                .into_iter()
+                .zip(halves(value, width))
+            {
+                self.put(place, half)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, place: Place, value: Datum) -> Result<(), Skip> {
+        let word = match self.word(value)? {
+            Ok(word) => word,
+            Err(Pointer { object, offset, align, .. }) => {
+                let binding = Some(Binding(self.next_binding))
+                    .filter(|binding| usize::from(binding.0) < MAX_BINDINGS)
+                    .ok_or(Skip::TooLarge)?;
+                self.next_binding += 1;
+                self.script.bindings.insert(object, binding);
+                self.push(Step::Bind { place, object: binding, offset, align: align.bytes() });
+                Word { object: Some(binding), ..Word::whole(offset) }
+            }
+        };
+        self.push(Step::Check(place, word));
+        Ok(())
+    }
+
+    fn check_value(&mut self, param: Param, places: [Place; 2], value: Typed) -> Result<(), Skip> {
+        if value.ty.is_float()
+            && value.datum.known().is_some_and(|bits| is_nan(&mut Concrete, value.ty, bits) == 1)
+        {
+            self.push(Step::CheckNan(places[0], value.ty));
+            return Ok(());
+        }
+        let (value, width) = extended(param, value.datum);
+        places
+            .into_iter()
+            .zip(halves(value, width))
+            .try_for_each(|(place, half)| self.check(place, half))
+    }
+
+    /// The place of the word at the interpreter's `address`, and the bytes of its object from there on.
+    fn memory(&mut self, address: u64) -> Result<Option<(Place, u64)>, Skip> {
+        let pointer = self
+            .objects
+            .pointer(Datum::defined(address.into()))
+            .filter(|pointer| pointer.offset < pointer.size);
+        let pointer = pointer.ok_or(Skip::UnknownMemory)?;
+        Ok(self.place(pointer)?.map(|place| (place, pointer.size - pointer.offset)))
+    }
+
+    /// Checks the latest write to each word. One in an object that has no binding yet waits for
+    /// the word that points there.
+    fn check_memory(&mut self) -> Result<(), Skip> {
+        let mut writes = std::mem::take(&mut self.script.writes);
+        self.script.seen.clear();
+        writes.reverse();
+        writes.retain(|write| self.script.seen.insert(write.address));
+        while !writes.is_empty() {
+            let (count, mut waiting) = (writes.len(), 0);
+            for index in 0..count {
+                let write = writes[index];
+                self.note.topic = Topic::Memory(write.address);
+                match self.memory(write.address)? {
+                    Some((place, room)) => self.check(place, within(room, write.new))?,
+                    None => (writes[waiting], waiting) = (write, waiting + 1),
+                }
+            }
+            writes.truncate(waiting);
+            if waiting == count {
+                return Err(Skip::UnknownMemory);
+            }
+        }
+        self.script.writes = writes;
+        self.note.topic = Topic::Step;
+        self.push(Step::CheckData);
+        Ok(())
+    }
+
+    /// Writes all that the source will find in memory before outside code next changes it.
+    fn supply_memory(&mut self) -> Result<(), Skip> {
+        self.script.seen.clear();
+        while let Some(&FoundWord { address, draw, .. }) =
+            self.invented.first().filter(|word| word.rewrites == self.epoch)
+        {
+            self.invented = &self.invented[1..];
+            if self.script.seen.insert(address) {
+                let (place, room) = self.memory(address)?.ok_or(Skip::UnknownMemory)?;
+                self.put(place, within(room, Datum::defined(draw.word.into())))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A word of which only so many bytes count.
+fn within(bytes: u64, word: Datum) -> Datum {
+    let spare = u64::MAX.unbounded_shl(8 * bytes.min(8) as u32);
+    Datum { undefined: word.undefined | u128::from(spare), ..word }
+}

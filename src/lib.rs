@@ -23,9 +23,15 @@
 //! # Ok::<(), phizz::CampaignError>(())
 //! ```
 
+mod compiler;
+
+pub use compiler::{CompileError, Compiler, Runner};
 pub use phizz_codegen as codegen;
 pub use phizz_harness::*;
 pub use phizz_ir as ir;
 pub use phizz_llvm as llvm;
+pub use phizz_native as native;
+pub use phizz_object as object;
 pub use phizz_oracle as oracle;
 pub use phizz_regalloc2::Regalloc2;
+pub use phizz_x64 as x64;

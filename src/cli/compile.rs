@@ -2,14 +2,29 @@
 
 use super::flags::PlanFlags;
 use super::insight::Insight;
-use super::load::{Format, Loaded};
+use super::load::Loaded;
 use super::{Status, output};
-use anyhow::{Context as _, Result, ensure};
-use phizz::codegen::{Context, Level, Pass, Schedule};
-use phizz::ir::{Function, Module};
-use phizz::{Engine, Plan};
-use std::path::PathBuf;
+use anyhow::{Result, ensure};
+use phizz::codegen::Level;
+use phizz::codegen::passes::emit;
+use phizz::object::Unit;
+use phizz::{Compiler, Engine, Plan, Runner};
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Emit {
+    /// An ELF object for x86-64 Linux
+    Obj,
+    /// Assembly for that object
+    Asm,
+    /// Our own text form
+    Pz,
+    /// LLVM IR. It cannot hold machine code, so it gets only the passes that are asked for
+    Ll,
+}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -21,94 +36,88 @@ pub struct Arguments {
     /// Compile fast (0) or make fast code (2)
     #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = level)]
     level: Level,
-    /// What to write. LLVM IR cannot hold machine code, so it gets only the passes that are asked
-    /// for [default: what the name of OUT says, or else pz]
+    /// What to write [default: what the name of OUT says; else pz with --stop-after or --passes, asm
+    /// with no OUT, and otherwise obj]
     #[arg(long, value_name = "FORM")]
-    emit: Option<Format>,
+    emit: Option<Emit>,
     /// Run no pass after this one
     #[arg(long, value_name = "PASS")]
     stop_after: Option<String>,
+    /// How many functions to compile at once. The result is the same [default: all cores]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1024))]
+    jobs: Option<u64>,
     #[command(flatten)]
     plan: PlanFlags,
     #[command(flatten)]
     insight: Insight,
 }
 
+impl Arguments {
+    fn form(&self, chooses_passes: bool) -> Emit {
+        let extension =
+            self.output.as_deref().and_then(Path::extension).map(|it| it.to_ascii_lowercase());
+        self.emit.unwrap_or(match extension.as_ref().and_then(|it| it.to_str()) {
+            Some("o") => Emit::Obj,
+            Some("s" | "asm") => Emit::Asm,
+            Some("pz") => Emit::Pz,
+            Some("ll") => Emit::Ll,
+            _ if chooses_passes => Emit::Pz,
+            _ if self.output.is_none() => Emit::Asm,
+            _ => Emit::Obj,
+        })
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let plan = arguments.plan.over(&Plan::default(), &Engine)?;
+    let chooses_passes = !plan.passes.is_empty() || arguments.stop_after.is_some();
+    let (form, path) = (arguments.form(chooses_passes), arguments.output.as_deref());
+    let mut compiler = Compiler::new(arguments.level, &plan)?;
+    let insight = &arguments.insight;
+    let runner: Runner<'_> =
+        &|context, pass, symbols, function| Ok(insight.run(context, pass, symbols, function)?);
+    compiler.runner = runner;
+    compiler.jobs =
+        arguments.jobs.and_then(|jobs| NonZeroUsize::new(jobs as usize)).unwrap_or(compiler.jobs);
+    let is_machine_code = matches!(form, Emit::Obj | Emit::Asm);
+    if let Some(last) = &arguments.stop_after {
+        compiler.stop_after(last)?;
+        ensure!(
+            !is_machine_code || last == emit::PASS.name,
+            "there is no machine code yet after `{last}`; use --emit pz"
+        );
+    }
+    let is_for_terminal = path.is_none_or(|path| path == "-") && std::io::stdout().is_terminal();
+    ensure!(
+        form != Emit::Obj || !is_for_terminal,
+        "an object is not for a terminal; name a file with -o"
+    );
+
     let loaded = Loaded::read_verified(&arguments.file)?;
     loaded.require_whole()?;
-    let format =
-        arguments.emit.or_else(|| Format::of(arguments.output.as_ref()?)).unwrap_or(Format::Pz);
-
-    let mut module = Arc::unwrap_or_clone(loaded.file).module;
-    if format != Format::Ll || !plan.passes.is_empty() || arguments.stop_after.is_some() {
-        let last = arguments.stop_after.as_deref();
-        apply_passes(&mut module, &plan, arguments.level, last, &arguments.insight)?;
+    if is_machine_code {
+        loaded.require_x64()?;
     }
-    let text = match format {
-        Format::Pz => module.to_string(),
-        Format::Ll => phizz::llvm::write(&module)?,
+    let file = Arc::clone(&loaded.file);
+    drop(loaded);
+    let mut module = Arc::unwrap_or_clone(file).module;
+    insight.check(&module.symbols, &module.functions)?;
+
+    let bytes = if is_machine_code {
+        let bodies = compiler.bodies(&mut module)?;
+        let unit = Unit::new(&module.symbols, &bodies)?;
+        if form == Emit::Obj { unit.to_elf()? } else { unit.to_assembly().into() }
+    } else {
+        if form == Emit::Pz || chooses_passes {
+            compiler.transform(&mut module)?;
+        }
+        if form == Emit::Pz { module.to_string() } else { phizz::llvm::write(&module)? }.into()
     };
-    output::write_result(arguments.output.as_deref(), &text)?;
+    insight.report(&mut compiler.contexts);
+    output::write_result(path, &bytes)?;
     Ok(Status::Held)
 }
 
-/// Takes every function through the passes of `plan`, or else of `level`, as far as `last`.
-pub fn apply_passes(
-    module: &mut Module,
-    plan: &Plan,
-    level: Level,
-    last: Option<&str>,
-    insight: &Insight,
-) -> Result<()> {
-    let mut named =
-        plan.passes.iter().map(|name| Engine::pass(name)).collect::<Result<Vec<_>, _>>()?;
-    let last = last.map(Engine::pass).transpose()?;
-    if let Some(last) = last.filter(|_| !named.is_empty()) {
-        let count = named.iter().take_while(|pass| pass.name != last.name).count();
-        ensure!(
-            count < named.len(),
-            "`{}` is not one of the passes that --passes names",
-            last.name
-        );
-        named.truncate(count + 1);
-    }
-
-    let (Module { symbols, functions }, mut context) = (module, Context::default());
-    insight.check(symbols, functions)?;
-    for function in functions {
-        let level = level.for_function(function);
-        let place = |symbols: &phizz::ir::Symbols, function: &Function| {
-            format!("in @{}", symbols.name(function.symbol).escape_debug())
-        };
-        let schedule =
-            schedule(function, &named, level, last).with_context(|| place(symbols, function))?;
-        schedule.passes().iter().for_each(|pass| (pass.declare)(function, symbols));
-        context.begin(&Engine::options(level.options(), plan)?);
-        for pass in schedule.passes() {
-            insight
-                .run(&mut context, pass, symbols, function)
-                .with_context(|| place(symbols, function))?;
-        }
-    }
-    insight.report([&mut context]);
-    Ok(())
-}
-
-fn schedule(
-    function: &Function,
-    named: &[&'static Pass],
-    level: Level,
-    last: Option<&'static Pass>,
-) -> Result<Schedule> {
-    Ok(match (named, last) {
-        ([], None) => Schedule::remaining(function.properties, level.passes()),
-        ([], Some(last)) => Schedule::up_to(function.properties, level, last)?,
-        _ => Schedule::of(function.properties, named.iter().copied())?,
-    })
-}
-
-fn level(text: &str) -> Result<Level, &'static str> {
+pub fn level(text: &str) -> Result<Level, &'static str> {
     format!("O{text}").parse().map_err(|_| "the levels are 0 and 2")
 }

@@ -35,6 +35,8 @@ pub struct Loaded {
     pub omitted: Vec<Omitted>,
     /// Where each function of an LLVM module came from.
     pub sources: Vec<FunctionSource>,
+    /// The machine that an LLVM module is for, if it says.
+    triple: Option<String>,
     text: String,
 }
 
@@ -49,7 +51,7 @@ impl Loaded {
         })?;
         let format = Format::of(path).unwrap_or(Format::Pz);
         let located = |error: SourceError| Rendered(error.render(&name, &text));
-        let (mut skipped, mut omitted, mut sources) = Default::default();
+        let (mut skipped, mut omitted, mut sources, mut triple) = Default::default();
         let file = match format {
             Format::Pz => CaseFile::parse(&text).map_err(located)?,
             Format::Ll => {
@@ -58,11 +60,11 @@ impl Loaded {
                 skipped = unread
                     .map(|unread| Skipped { function: unread.function, reason: unread.reason })
                     .collect();
-                (omitted, sources) = (imported.omitted, imported.sources);
+                (omitted, sources, triple) = (imported.omitted, imported.sources, imported.triple);
                 imported.module.into()
             }
         };
-        Ok(Self { name, format, file: Arc::new(file), skipped, omitted, sources, text })
+        Ok(Self { name, format, file: Arc::new(file), skipped, omitted, sources, triple, text })
     }
 
     /// Reads a file that must be well formed.
@@ -112,6 +114,27 @@ impl Loaded {
 
     pub fn line_and_column(&self, error: &SourceError) -> (usize, usize) {
         error.line_and_column(&self.text)
+    }
+
+    /// Fails if the file is for a machine whose conventions are not those of our machine code.
+    pub fn require_x64(&self) -> Result<()> {
+        let is_ours = |triple: &str| {
+            let mut parts = triple.split('-');
+            let is_linux = triple.contains("linux")
+                || parts
+                    .clone()
+                    .skip(1)
+                    .all(|part| ["unknown", "pc", "none", "elf", ""].contains(&part));
+            matches!(parts.next(), Some("x86_64" | "amd64")) && is_linux
+        };
+        match self.triple.as_deref().filter(|triple| !triple.is_empty() && !is_ours(triple)) {
+            Some(triple) => bail!(
+                "{} is for `{}`, and machine code is only made for x86-64 Linux",
+                self.name,
+                triple.escape_debug()
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Fails unless everything in the file was read.

@@ -13,7 +13,11 @@ pub struct Rendered(pub String);
 
 /// Writes to standard output. A reader that has had enough, as `head` has, is no error.
 pub fn print(text: impl Display) -> Result<()> {
-    match write!(io::stdout().lock(), "{text}") {
+    printed(write!(io::stdout().lock(), "{text}"))
+}
+
+fn printed(outcome: io::Result<()>) -> Result<()> {
+    match outcome {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(error).context("cannot write to standard output")
         }
@@ -51,18 +55,19 @@ pub fn tell(json: bool, text: impl Display) -> Result<()> {
 }
 
 /// Replaces the file at `path` as a whole, or writes to standard output if there is no path.
-pub fn write_result(path: Option<&Path>, text: &str) -> Result<()> {
-    let Some(path) = path.filter(|&path| path != "-") else { return print(text) };
+pub fn write_result(path: Option<&Path>, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    let bytes = contents.as_ref();
+    let Some(path) = path.filter(|&path| path != "-") else {
+        let mut out = io::stdout().lock();
+        return printed(out.write_all(bytes).and_then(|()| out.flush()));
+    };
     let write = || {
         // A device or a pipe must be written to and not replaced, and a link must stay a link.
         if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-            return std::fs::write(path, text);
+            return std::fs::write(path, bytes);
         }
         let folder = path.parent().unwrap_or(Path::new("."));
-        phizz::temporary_file(folder, text.as_bytes())?
-            .persist(path)
-            .map(drop)
-            .map_err(io::Error::from)
+        phizz::temporary_file(folder, bytes)?.persist(path).map(drop).map_err(io::Error::from)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

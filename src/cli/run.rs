@@ -6,14 +6,19 @@ use super::output::{self, counted};
 use super::{Status, compile};
 use anyhow::{Context, Result, bail, ensure};
 use phizz::codegen::Level;
-use phizz::ir::{Function, Module, Type, text};
-use phizz::oracle::interpreter::{EventKind, Image, Input, Interpreter, Job, Trace};
-use phizz::{Engine, Plan};
+use phizz::ir::{Base, Function, Module, Symbol, Type, text};
+use phizz::native::{self, Compiled, Outcome};
+use phizz::oracle::interpreter::{EventKind, Image, Input, Interpreter, Job, Object, Trace};
+use phizz::{Compiler, Engine, Plan};
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// A program that makes more outside calls has the rest counted and not listed.
 const MAX_SHOWN_CALLS: usize = 100;
+/// Machine code counts no instructions, so its fuel is time on the processor.
+const NANOSECONDS_PER_FUEL: u64 = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,6 +30,12 @@ pub struct Arguments {
     /// Take the code through the passes up to this one first
     #[arg(long, value_name = "PASS")]
     after: Option<String>,
+    /// Compile the code and run it on the processor, not in the interpreter
+    #[arg(long)]
+    native: bool,
+    /// The pipeline that --native and --after take
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = compile::level)]
+    level: Level,
     #[command(flatten)]
     plan: PlanFlags,
     /// Stop after about this many instructions
@@ -41,32 +52,62 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let input = input(arguments, &loaded, &loaded.file.module.functions[entry])?;
     let (plan, mut module) =
         (arguments.plan.over(&Plan::default(), &Engine)?, Cow::Borrowed(&loaded.file.module));
-    if arguments.after.is_some() || !plan.passes.is_empty() {
-        compile::apply_passes(
-            module.to_mut(),
-            &plan,
-            Level::default(),
-            arguments.after.as_deref(),
-            &Default::default(),
-        )?;
-    }
-
-    let (image, function, mut trace) =
-        (Image::new(&module.symbols), &module.functions[entry], Trace::default());
-    Interpreter::default().run_program(
-        Job { image: &image, function, input: &input },
-        &module.functions,
-        arguments.fuel,
-        &mut trace,
-    );
-    show_outside_calls(&loaded, &image, &trace)?;
-    let Some(results) = trace.results() else {
-        output::line(format_args!("no result: it {}", trace.ending))?;
-        return Ok(Status::Incomplete);
+    let mut compiler = Compiler::new(arguments.level, &plan)?;
+    arguments.after.iter().try_for_each(|last| compiler.stop_after(last))?;
+    let outcome = if arguments.native {
+        loaded.require_x64()?;
+        let codes = compiler.emit(module.to_mut(), |_, code| code)?;
+        let bodies = module.functions.iter().zip(&codes);
+        let compiled: Vec<_> = bodies.map(|(function, code)| Compiled { function, code }).collect();
+        let (mut calls, time) = (
+            OutsideCalls::default(),
+            Duration::from_nanos(arguments.fuel.saturating_mul(NANOSECONDS_PER_FUEL)),
+        );
+        let mut on_call = |call: native::Call| calls.add(Some(call.callee), || call.description);
+        let outcome =
+            native::run_program(&module.symbols, &compiled, (entry, &input), time, &mut on_call);
+        calls.show(&loaded)?;
+        outcome.context("cannot run the machine code")?
+    } else {
+        if arguments.after.is_some() || !plan.passes.is_empty() {
+            compiler.transform(module.to_mut())?;
+        }
+        interpret(&loaded, &module, (entry, &input), arguments.fuel)?
     };
-    let results: Vec<String> = results.iter().map(ToString::to_string).collect();
-    output::line(if results.is_empty() { "void".to_owned() } else { results.join(" ") })?;
-    Ok(Status::Held)
+    match outcome {
+        Outcome::Returned(results) => {
+            let results: Vec<String> = results.iter().map(ToString::to_string).collect();
+            output::line(if results.is_empty() { "void".to_owned() } else { results.join(" ") })?;
+            Ok(Status::Held)
+        }
+        Outcome::Other(ending) => {
+            output::line(format_args!("no result: it {ending}")).map(|()| Status::Incomplete)
+        }
+    }
+}
+
+fn interpret(
+    loaded: &Loaded,
+    module: &Module,
+    (entry, input): (usize, &Input),
+    fuel: u64,
+) -> Result<Outcome> {
+    let (image, mut trace) = (Image::new(&module.symbols), Trace::default());
+    let job = Job { image: &image, function: &module.functions[entry], input };
+    Interpreter::default().run_program(job, &module.functions, fuel, &mut trace);
+    let mut calls = OutsideCalls::default();
+    for call in trace.events.iter().filter(|event| matches!(event.kind, EventKind::Call(_))) {
+        let callee = match image.object_at(trace.values(call)[0].datum.bits as u64) {
+            Some((Object::Named(Base::Symbol(callee)), 0)) => Some(callee),
+            _ => None,
+        };
+        calls.add(callee, || trace.describe_event(&image, call));
+    }
+    calls.show(loaded)?;
+    Ok(trace.results().map_or_else(
+        || Outcome::Other(trace.ending.to_string()),
+        |results| Outcome::Returned(results.into()),
+    ))
 }
 
 /// The position of the function to run.
@@ -135,27 +176,36 @@ fn argument(word: &str, ty: Type) -> Option<u128> {
     }
 }
 
-/// Lists the calls that had no body to run, since what they gave back was made up.
-fn show_outside_calls(loaded: &Loaded, image: &Image<'_>, trace: &Trace) -> Result<()> {
-    let calls = || trace.events.iter().filter(|event| matches!(event.kind, EventKind::Call(_)));
-    for skipped in &loaded.skipped {
-        let address = image
-            .symbols
-            .find(&skipped.function)
-            .map(|symbol| image.address(phizz::ir::Base::Symbol(symbol)).into());
-        ensure!(
-            !calls().any(|call| trace.values(call)[0].datum.known() == address),
-            "the program calls {skipped}"
-        );
+/// The calls that had no body to run, and whose results were made up.
+#[derive(Default)]
+struct OutsideCalls {
+    callees: BTreeSet<Symbol>,
+    shown: Vec<String>,
+    count: u64,
+}
+
+impl OutsideCalls {
+    fn add(&mut self, callee: Option<Symbol>, describe: impl FnOnce() -> String) {
+        self.callees.extend(callee);
+        self.shown.extend((self.shown.len() < MAX_SHOWN_CALLS).then(describe));
+        self.count += 1;
     }
-    calls()
-        .take(MAX_SHOWN_CALLS)
-        .try_for_each(|call| output::line(trace.describe_event(image, call)))?;
-    if let count @ 1.. = calls().count() {
-        output::message(format_args!(
-            "note: {} went to functions with no body here; any results were invented",
-            counted(count as u64, "call")
-        ));
+
+    fn show(&self, loaded: &Loaded) -> Result<()> {
+        for skipped in &loaded.skipped {
+            let symbol = loaded.file.module.symbols.find(&skipped.function);
+            ensure!(
+                !symbol.is_some_and(|symbol| self.callees.contains(&symbol)),
+                "the program calls {skipped}"
+            );
+        }
+        self.shown.iter().try_for_each(output::line)?;
+        if self.count != 0 {
+            let calls = counted(self.count, "call");
+            output::message(format_args!(
+                "note: {calls} went to functions with no body here; any results were invented"
+            ));
+        }
+        Ok(())
     }
-    Ok(())
 }

@@ -169,6 +169,8 @@ options! {
     // Machine code.
     layout_cold: bool = "true", "layout-cold", ["layout"], ["true", "true", "false"],
         "Whether blocks that rarely run go to the end of the function.";
+    trust_dso_local: bool = "false", "trust-dso-local", ["emit"], ["true", "true", "false"],
+        "Whether to reach a `dso_local` symbol directly. The object may then not link into a shared library.";
     short_jumps: bool = "true", "short-jumps", ["emit"], ["true", "true", "true", "false"],
         "Whether a jump to a near block takes two bytes.";
 }

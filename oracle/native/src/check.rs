@@ -105,7 +105,13 @@ impl Native {
             record.clear();
             interpreter.record_source(job(input), runs.fuel, trace, record, rehearsal);
             let (run, before) = (
-                Run { input, seed: runs.inputs[input].seed, trace, record, invented: &rehearsal.memory },
+                Run {
+                    input,
+                    seed: runs.inputs[input].seed,
+                    trace,
+                    record,
+                    invented: &rehearsal.memory,
+                },
                 script.steps.len(),
             );
             *judged = script.add(&mut linker, Objects::new(runs.image, runs.source), &run);

@@ -5,9 +5,10 @@
 //! saying that it can, so it is only asked about a run that has differed.
 
 use crate::objects::Objects;
+use crate::protocol::MAX_BINDINGS;
 use phizz_ir::semantics::{Concrete, is_nan};
-use phizz_ir::{Base, Constant, Inst, IntCond, Op, Opcode, Operand, Passing, Typing};
-use phizz_oracle::interpreter::{Datum, Draw, Observer, Operands};
+use phizz_ir::{Base, Inst, IntCond, Op, Opcode, Operand, Passing, Typing};
+use phizz_oracle::interpreter::{Datum, Draw, Object, Observer, Operands};
 use std::collections::BTreeSet;
 
 const POINTER_BYTES: u64 = 8;
@@ -29,7 +30,19 @@ impl<'a> Portability<'a> {
                 .iter()
                 .map(move |relocation| image.address(Base::Symbol(symbol)) + relocation.offset)
         });
-        Self { stored: in_initializers.collect(), objects, has_own_nan: false, is_portable: true }
+        // A number that happens to be an address means nothing on the processor.
+        let function = objects.function;
+        let mut numbers = function
+            .all_insts()
+            .flat_map(|inst| function.inputs(inst))
+            .filter_map(|&input| function.as_bits(input));
+        let is_address = |number: u64| match image.object_at(number) {
+            Some((Object::Dynamic(index), _)) => index < MAX_BINDINGS,
+            _ => objects.pointer(Datum::defined(number.into())).is_some(),
+        };
+        let is_portable =
+            !numbers.any(|bits| is_address(bits as u64) || is_address((bits >> 64) as u64));
+        Self { stored: in_initializers.collect(), objects, has_own_nan: false, is_portable }
     }
 
     fn is_address(&self, value: Datum) -> bool {
@@ -68,11 +81,8 @@ impl<'a> Portability<'a> {
         let object = |value| self.objects.pointer(value).map(|pointer| pointer.object);
         let hides =
             |operand: &Operand| !operand.is_value() || !self.is_address(operands.read(*operand));
-        let is_forged = |operand: &Operand| {
-            matches!(function.as_constant(*operand), Some(Constant::Bits(..))) && !hides(operand)
-        };
-        if inputs.iter().any(|input| is_forged(input) || input.part.is_some())
-            && !inputs.iter().all(hides)
+        if inputs.iter().any(|input| input.part.is_some())
+            && !inputs.iter().all(|&input| hides(&Operand { part: None, ..input }))
         {
             return false;
         }

@@ -12,9 +12,7 @@ use crate::record::{Happening, Record};
 use crate::values::{Entry, extended, halves, places};
 use phizz_ir::semantics::{Concrete, is_nan};
 use phizz_ir::{Base, Effects, EntityRef, Opcode, Param, Passing, Signature};
-use phizz_oracle::interpreter::{
-    Datum, Event, EventKind, FoundWord, Object, Trace, Typed, Write,
-};
+use phizz_oracle::interpreter::{Datum, Event, EventKind, FoundWord, Object, Trace, Typed, Write};
 use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location};
 use phizz_x64::code::{RESUME_ROUTINE, Referent};
 use phizz_x64::registers::{RAX, RDI, preserved_by};

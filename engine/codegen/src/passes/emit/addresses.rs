@@ -36,6 +36,7 @@ impl Emitter<'_> {
             Linkage::Internal | Linkage::Private => Reach::Direct,
             Linkage::ExternWeak => Reach::Table,
             _ if info.visibility == Visibility::Hidden => Reach::Direct,
+            _ if info.dso_local && self.trusts_dso_local => Reach::Direct,
             _ => Reach::Table,
         }
     }

@@ -86,6 +86,7 @@ struct Buffers {
 struct Emitter<'a> {
     function: &'a Function,
     symbols: &'a Symbols,
+    trusts_dso_local: bool,
     stats: &'a mut Stats,
     asm: &'a mut Assembler,
     calls: &'a mut Vec<(Mark, Mark, Inst)>,
@@ -125,6 +126,7 @@ impl Transform for Emit {
         let mut emitter = Emitter {
             function,
             symbols: env.symbols,
+            trusts_dso_local: env.options.trust_dso_local,
             stats: env.stats,
             asm,
             calls,

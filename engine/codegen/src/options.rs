@@ -109,6 +109,8 @@ options! {
         "Whether a load may become the memory operand of the instruction that uses it.";
     isel_fold_search: u32 = "256", "isel-fold-search", ["isel"], ["256", "256", "256", "4"],
         "How many nodes and edges the search for a cycle may visit before a fold is given up.";
+    isel_inline_bytes: u8 = "64", "isel-inline-bytes", ["isel"], ["64", "64", "16", "0"],
+        "The longest `memcpy` or `memset` that becomes loads and stores, and not a call.";
     isel_pressure: u32 = "12", "isel-pressure", ["isel"], ["12", "12", "3", "0", "1000000"],
         "How many live values of one bank make the scheduler leave the order of the source.";
 

@@ -16,6 +16,8 @@ pub struct Code<'a, 'e> {
     pub position: Position,
     /// The pseudo-instructions that are still to be expanded.
     pub choices: &'a mut Vec<Choice>,
+    /// Numbers that were asked for lately, by their low bits. Most instructions take the same few.
+    pub numbers: [Option<(Type, u64, Operand)>; 32],
 }
 
 impl Code<'_, '_> {
@@ -24,6 +26,16 @@ impl Code<'_, '_> {
         let reg = self.function.add_vreg(ty);
         self.function.set_home(reg, Home::Class(class));
         reg
+    }
+
+    /// The constant operand for the low bits of `bits`.
+    #[inline]
+    pub fn number(&mut self, ty: Type, bits: u64) -> Operand {
+        let place = (bits ^ bits >> 5 ^ u64::from(ty.bits() >> 2) ^ u64::from(ty.is_int())) % 32;
+        match &mut self.numbers[place as usize] {
+            Some((own, held, operand)) if (*own, *held) == (ty, bits) => *operand,
+            place => place.insert((ty, bits, self.function.bits(ty, bits.into()))).2,
+        }
     }
 
     #[inline]

@@ -10,12 +10,11 @@ use super::instantiate::{self, Host, Outcome};
 use super::known_bits::KnownBits;
 use super::lower;
 use super::matcher::Subject;
-use super::route::{Route, input_type, route};
+use super::route::{Route, plain_type};
 use super::rules::{Key, Operator};
-use super::survey::{Region, Survey};
+use super::survey::{Region, Survey, Usage};
 use crate::{Fault, Unsupported};
-use cranelift_entity::packed_option::PackedOption;
-use phizz_ir::{Base, Constant, Effects, Inst, Operand, OperandKind, Type, Typing};
+use phizz_ir::{Const, Constant, Effects, Inst, Operand, OperandKind, Type, Typing, VReg};
 
 /// How many instructions up a load may stand and still be folded.
 const LOAD_WINDOW: usize = 6;
@@ -36,19 +35,32 @@ pub fn select(
     Ok(())
 }
 
-/// An operand, with the instruction that defines it if patterns may look into that.
-#[derive(Clone, Copy)]
+/// The root, a register or a constant. It is one word, since the matcher copies many.
+#[derive(Clone, Copy, PartialEq)]
 struct Value {
-    operand: OperandKind,
-    def: PackedOption<Inst>,
-    operator: Operator,
+    /// The number of the register or constant.
+    handle: u32,
+    source: Source,
+    key: Key,
     ty: Type,
 }
 
-impl PartialEq for Value {
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    Root,
+    Register,
+    Constant,
+}
+
+impl Value {
     #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.operand == other.operand
+    fn register(self) -> Option<VReg> {
+        (self.source == Source::Register).then(|| VReg::from_u32(self.handle))
+    }
+
+    #[inline]
+    fn constant(self) -> Option<Const> {
+        (self.source == Source::Constant).then(|| Const::from_u32(self.handle))
     }
 }
 
@@ -63,7 +75,7 @@ impl Walk<'_, '_, '_> {
     #[inline]
     fn step(&mut self, dag: &mut Dag) -> Result<(), Unsupported> {
         let (function, inst) = (&*self.code.function, self.root);
-        let route = route(function, inst);
+        let route = self.survey.routes[inst];
         let (defs, inputs) = function.defs_and_inputs(inst);
         let result = defs.first().and_then(|def| def.vreg());
         if route != Route::Lowering && result.is_some_and(|reg| !self.survey.usage[reg].is_needed) {
@@ -72,14 +84,13 @@ impl Walk<'_, '_, '_> {
             return Ok(());
         }
         if let Route::Rules(operator, ty) = route {
-            let (operand, outcome) = match (result, inputs.last().and_then(|last| last.block())) {
-                (Some(reg), _) => (OperandKind::Virtual(reg), Outcome::Value(reg)),
-                (None, Some(target)) => (OperandKind::Block(target), Outcome::Branch(target)),
-                // A store has no operand to stand for it, and its block is like no value.
-                (None, None) => (OperandKind::Block(function.block_of(inst)), Outcome::Effect),
+            let outcome = match (result, inputs.last().and_then(|last| last.block())) {
+                (Some(reg), _) => Outcome::Value(reg),
+                (None, Some(target)) => Outcome::Branch(target),
+                (None, None) => Outcome::Effect,
             };
             self.code.position = function.after(inst);
-            let root = Value { operand, def: inst.into(), operator, ty };
+            let root = Value { handle: 0, source: Source::Root, key: operator.key(), ty };
             if !instantiate::select(self, root, outcome) {
                 return self.fall_back(dag, operator);
             }
@@ -116,6 +127,12 @@ impl Walk<'_, '_, '_> {
         dag.select(self.code, self.survey, region)
     }
 
+    #[inline]
+    fn def_of(&self, value: Value) -> Inst {
+        let def = value.register().map(|reg| self.survey.usage[reg].def.expect("it has a key"));
+        def.unwrap_or(self.root)
+    }
+
     /// Whether memory is at the root as it was at `load`.
     fn is_undisturbed(&self, load: Inst) -> bool {
         let function = &*self.code.function;
@@ -134,7 +151,7 @@ impl Subject for Walk<'_, '_, '_> {
 
     #[inline]
     fn key(&self, value: Value) -> Key {
-        value.operator.key()
+        value.key
     }
 
     #[inline]
@@ -145,43 +162,41 @@ impl Subject for Walk<'_, '_, '_> {
     #[inline]
     fn input(&self, value: Value, index: usize) -> Value {
         let function = &*self.code.function;
-        let input = function.inputs(value.def.expect("only an instruction has inputs"))[index];
-        let ty = input_type(function, (value.operator, value.ty), index, input);
-        let leaf = |operator| Value { operand: input.kind, def: None.into(), operator, ty };
+        let input = function.inputs(self.def_of(value))[index];
         match input.kind {
             OperandKind::Virtual(reg) => {
-                let usage = self.survey.usage[reg];
-                let def = usage.def.expand().filter(|_| usage.region == self.region);
-                match def.map(|def| route(function, def)) {
-                    Some(Route::Rules(operator, own)) if own == ty => {
-                        Value { def: usage.def, ..leaf(operator) }
-                    }
-                    _ => leaf(Operator::Other),
-                }
+                let Usage { region, key, ty, .. } = self.survey.usage[reg];
+                let key = if region == self.region { key } else { Operator::Other.key() };
+                Value { handle: reg.as_u32(), source: Source::Register, key, ty }
             }
-            _ => leaf(function.as_constant(input).map_or(Operator::Other, Operator::of_constant)),
+            OperandKind::Const(handle) => Value {
+                handle: handle.as_u32(),
+                source: Source::Constant,
+                key: Operator::of_constant(function[handle]).key(),
+                ty: plain_type(function, input),
+            },
+            _ => unreachable!("the rules take registers and constants"),
         }
     }
 
     #[inline]
     fn known(&self, value: Value) -> KnownBits {
-        let bits = self.code.function.as_bits(Operand::new(value.operand));
-        bits.map_or_else(KnownBits::default, |bits| KnownBits::exactly(value.ty, bits as u64))
+        match value.constant().map(|handle| self.code.function[handle]) {
+            Some(Constant::Bits(ty, bits)) => KnownBits::exactly(ty, bits as u64),
+            _ => KnownBits::default(),
+        }
     }
 
     #[inline]
     fn has_one_use(&self, value: Value) -> bool {
-        matches!(value.operand, OperandKind::Virtual(reg) if self.survey.usage[reg].reads == 1)
+        value.register().is_some_and(|reg| self.survey.usage[reg].reads == 1)
     }
 
     fn may_fold(&mut self, load: Value, is_private: bool) -> bool {
-        let (OperandKind::Virtual(reg), Some(inst)) = (load.operand, load.def.expand()) else {
-            unreachable!("a load is an instruction with a result")
-        };
         let may_fold = self.code.env.options.isel_fold_loads
             && is_private
-            && !self.survey.usage[reg].is_needed
-            && self.is_undisturbed(inst);
+            && load.register().is_some_and(|reg| !self.survey.usage[reg].is_needed)
+            && self.is_undisturbed(self.def_of(load));
         if !may_fold {
             self.code.env.count(Count::FastFoldRefused);
         }
@@ -197,18 +212,16 @@ impl<'a, 'e> Host<'a, 'e> for Walk<'_, 'a, 'e> {
 
     #[inline]
     fn operand(&mut self, value: Value) -> Operand {
-        if let OperandKind::Virtual(reg) = value.operand {
-            self.survey.usage[reg].is_needed = true;
-        }
-        Operand::new(value.operand)
+        let Some(reg) = value.register() else {
+            return Operand::new(OperandKind::Const(self.anchor(value)));
+        };
+        self.survey.usage[reg].is_needed = true;
+        reg.into()
     }
 
     #[inline]
-    fn anchor(&self, value: Value) -> (Base, i64) {
-        match self.code.function.as_constant(Operand::new(value.operand)) {
-            Some(Constant::Address(base, offset)) => (base, offset),
-            _ => unreachable!("the matcher has checked that it is an address"),
-        }
+    fn anchor(&self, value: Value) -> Const {
+        value.constant().expect("the matcher has checked that it is a constant")
     }
 
     fn fold(&mut self, _: Value) {

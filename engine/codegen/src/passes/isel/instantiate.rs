@@ -7,19 +7,26 @@ use super::matcher::{Bound, Subject};
 use super::route::class_of;
 use super::rules::{Form, MAX_VARIABLES, Operator, Table, Term};
 use crate::Fault;
+use phizz_ir::Constraint::Tied;
 use phizz_ir::target::OperandRule;
-use phizz_ir::{Base, Block, Class, Constraint, Op, Opcode, Operand, OperandKind, Part};
-use phizz_ir::{TargetOp, VReg};
-use phizz_x64::registers::{FLAGS, FLAGS_TYPE, GPR, XMM, natural_class};
-use phizz_x64::{Address, Cond, Key, Mnemonic, Operands};
+use phizz_ir::{
+    Block, Class, Const, Constant, Effects, Op, Opcode, Operand, OperandFlags, OperandKind, Part,
+    TargetOp, Type, VReg,
+};
+use phizz_x64::registers::{CLOBBERS, FLAGS, FLAGS_TYPE, GPR, NONE, XMM, natural_class};
+use phizz_x64::{Address, Cond, Key, Mnemonic};
+
+const FLAGS_OPERAND: Operand = Operand::new(OperandKind::Physical(FLAGS, FLAGS_TYPE));
+/// No instruction has more defs and inputs together.
+const MAX_OPERANDS: usize = 8;
 
 /// A selector, as the patterns see it.
 pub trait Host<'a, 'e: 'a>: Subject {
     fn code(&mut self) -> &mut Code<'a, 'e>;
     /// The register or constant that gives `value`, which will now have to be computed.
     fn operand(&mut self, value: Self::Value) -> Operand;
-    /// The base and offset of a slot's or symbol's address.
-    fn anchor(&self, value: Self::Value) -> (Base, i64);
+    /// The constant for a slot's or symbol's address.
+    fn anchor(&self, value: Self::Value) -> Const;
     /// Notes that `load` has become a part of the instruction that is being selected.
     fn fold(&mut self, load: Self::Value);
 }
@@ -35,7 +42,8 @@ pub enum Outcome {
 /// Selects `root`, if a pattern fits it.
 pub fn select<'a, 'e: 'a, H: Host<'a, 'e>>(host: &mut H, root: H::Value, outcome: Outcome) -> bool {
     // The pattern for tests takes any, and counts on the condition table to know it.
-    if host.key(root).is_test() && Table::Legalise.matcher().find(host, root, false).is_some() {
+    let is_test = host.key(root).is_test();
+    if is_test && Table::Legalise.matcher().find(host, root, false).is_some() {
         return false;
     }
     let mut writer = Writer { host, root, outcome };
@@ -69,8 +77,8 @@ impl<'a, 'e: 'a, H: Host<'a, 'e>> Writer<'_, H> {
         Some((&found.rule.result, found.variables))
     }
 
-    fn constant(&mut self, term: &Term, variables: &Variables<H>) -> u128 {
-        term.evaluate(&Bound(self.host, variables))
+    fn constant(&mut self, term: &Term, variables: &Variables<H>) -> u64 {
+        term.evaluate(&Bound(self.host, variables)) as u64
     }
 
     /// The value of `term`, which goes straight to `wanted` if it can.
@@ -84,7 +92,7 @@ impl<'a, 'e: 'a, H: Host<'a, 'e>> Writer<'_, H> {
             Form::Variable(index) => self.host.operand(variables[index]),
             _ if term.is_constant => {
                 let bits = self.constant(term, variables);
-                self.host.code().function.bits(term.ty, bits)
+                self.host.code().number(term.ty, bits)
             }
             Form::Instruction(op, def) => {
                 return self.instruction(op, def, term, variables, wanted);
@@ -132,51 +140,61 @@ impl<'a, 'e: 'a, H: Host<'a, 'e>> Writer<'_, H> {
         def: usize,
         term: &Term,
         variables: &Variables<H>,
-        wanted: Option<VReg>,
+        mut wanted: Option<VReg>,
     ) -> Option<Operand> {
         let info = super::rules::describe(op);
-        let mut values = Operands::new();
-        let mut result = None;
-        // The flags are the last input, so nothing comes between them and their reader.
+        // The defs, then the inputs. The flags are the last input, so nothing comes between them
+        // and their reader.
+        let mut operands = [FLAGS_OPERAND; MAX_OPERANDS];
+        let (defs, inputs) = operands.split_at_mut(info.defs.len());
+        let mut count = 0;
         for input in &term.inputs {
-            match (input.form, info.inputs[values.len()]) {
-                (Form::At | Form::Memory, _) => values.extend(self.address(input, variables)),
+            match (input.form, info.inputs[count]) {
+                (Form::At | Form::Memory, _) => {
+                    self.address(input, variables, &mut inputs[count..]);
+                    count += Address::INPUTS - 1;
+                }
                 (Form::Flags { .. }, _) => op = on_condition(op, self.flags(input, variables)),
-                (_, OperandRule::Register { class, constraint: Constraint::Tied(_), .. }) => {
+                (_, OperandRule::Register { class, constraint: constraint @ Tied(_), .. }) => {
                     // A def and the input that is tied to it have one type.
                     let updated = self.register(input, variables, class);
                     let code = self.host.code();
                     let reg = (wanted.filter(|&reg| class_of(code.function, reg) == class))
                         .unwrap_or_else(|| code.function.add_vreg_like(updated));
-                    values.push(code.as_type(updated.into(), code.function.vreg_type(reg)));
-                    result = Some(reg);
+                    let updated = code.as_type(updated.into(), code.function.vreg_type(reg));
+                    (inputs[count], wanted) = (Operand { constraint, ..updated }, Some(reg));
                 }
-                (_, OperandRule::Register { class, .. }) => {
-                    values.push(self.readable(input, variables, class));
+                (_, OperandRule::Register { class, constraint, .. }) => {
+                    inputs[count] =
+                        Operand { constraint, ..self.readable(input, variables, class) };
                 }
                 (_, OperandRule::Constant(ty)) => {
                     let bits = self.constant(input, variables);
-                    values.push(self.host.code().function.bits(ty, bits));
+                    inputs[count] = self.host.code().number(ty, bits);
                 }
                 _ => _ = self.value(input, variables, None),
             }
+            count += 1;
         }
-        if let (Outcome::Branch(target), Some(OperandRule::Block)) =
-            (self.outcome, info.inputs.last())
-        {
-            values.push(target.into());
+        let last = match self.outcome {
+            Outcome::Branch(target) if count < info.inputs.len() => Some(target.into()),
+            _ => info.effects.contains(Effects::CALLS).then_some(CLOBBERS),
+        };
+        if let Some(last) = last {
+            inputs[count] = last;
+            count += 1;
         }
         let code = self.host.code();
-        let mut results = Operands::new();
         for (index, rule) in info.defs.iter().enumerate() {
-            if let OperandRule::Register { class, ty, .. } = *rule {
-                let fitting = wanted.filter(|&reg| class_of(code.function, reg) == class);
-                let given = result.or(fitting).filter(|_| index == def);
-                results.push(given.unwrap_or_else(|| code.temporary(ty, class)).into());
+            if let OperandRule::Register { class, ty, constraint, early_clobber } = *rule {
+                let given = wanted.filter(|&r| index == def && class_of(code.function, r) == class);
+                let reg = given.unwrap_or_else(|| code.temporary(ty, class));
+                defs[index] = Operand { constraint, ..reg.into() };
+                defs[index].flags.set(OperandFlags::EARLY_CLOBBER, early_clobber);
             }
         }
-        code.machine(op, &results, &values);
-        results.get(def).copied()
+        code.generic(Opcode::Target(op), defs, &inputs[..count]);
+        defs.get(def).map(|def| Operand::new(def.kind))
     }
 
     /// Sets the flags for `flags(c)`, and gives the condition to test them for.
@@ -199,7 +217,8 @@ impl<'a, 'e: 'a, H: Host<'a, 'e>> Writer<'_, H> {
         self.find(table, variables[index]).expect("the table's last rule fits anything")
     }
 
-    fn address(&mut self, term: &Term, variables: &Variables<H>) -> [Operand; Address::INPUTS] {
+    /// Writes the inputs that stand for a memory operand.
+    fn address(&mut self, term: &Term, variables: &Variables<H>, inputs: &mut [Operand]) {
         let (memory, variables) = match term.form {
             Form::At => self.nested(Table::Address, term, variables),
             _ => (term, *variables),
@@ -207,31 +226,35 @@ impl<'a, 'e: 'a, H: Host<'a, 'e>> Writer<'_, H> {
         let [base, index, shift, displacement] = &memory.inputs[..] else {
             unreachable!("`mem` has four parts")
         };
-        let [base, index] = [base, index]
-            .map(|part| (part.form != Form::None).then(|| self.readable(part, &variables, GPR)));
-        let shift = self.constant(shift, &variables) as u8;
-        let (anchor, offset) = self.displacement(displacement, &variables);
-        Address { base, index, shift, anchor, offset }.inputs(self.host.code().function)
+        for (input, part) in inputs.iter_mut().zip([base, index]) {
+            *input = match part.form {
+                Form::None => Operand::new(OperandKind::Physical(NONE, part.ty)),
+                _ => self.readable(part, &variables, GPR),
+            };
+        }
+        let shift = self.constant(shift, &variables);
+        inputs[2] = self.host.code().number(Type::I64, shift);
+        inputs[3] = self.displacement(displacement, &variables);
     }
 
     /// A number, an address, or the sum of an address and a number.
-    fn displacement(&mut self, term: &Term, variables: &Variables<H>) -> (Option<Base>, i64) {
-        match term.form {
-            _ if term.is_constant => {
-                (None, term.ty.width().signed(self.constant(term, variables)) as i64)
-            }
-            Form::Variable(index) => {
-                let (base, offset) = self.host.anchor(variables[index]);
-                (Some(base), offset)
-            }
-            _ => {
-                let (base, mut offset) = self.displacement(&term.inputs[0], variables);
-                if Fault::IselDropsAnchorOffset.is_on() {
-                    offset = 0;
-                }
-                (base, offset.wrapping_add(self.constant(&term.inputs[1], variables) as i64))
-            }
+    #[inline]
+    fn displacement(&mut self, term: &Term, variables: &Variables<H>) -> Operand {
+        if term.is_constant {
+            let offset = term.ty.width().signed(self.constant(term, variables).into());
+            return self.host.code().number(Type::Ptr, offset as u64);
         }
+        let Form::Variable(index) = term.inputs.first().unwrap_or(term).form else {
+            unreachable!("an address is a variable")
+        };
+        let anchor = self.host.anchor(variables[index]);
+        let Some(offset) = term.inputs.get(1).map(|offset| self.constant(offset, variables)) else {
+            return Operand::new(OperandKind::Const(anchor));
+        };
+        let function = &mut *self.host.code().function;
+        let Constant::Address(base, start) = function[anchor] else { unreachable!("it is one") };
+        let start = if Fault::IselDropsAnchorOffset.is_on() { 0 } else { start };
+        function.constant(Constant::Address(base, start.wrapping_add(offset as i64)))
     }
 
     fn choose(&mut self, term: &Term, variables: &Variables<H>, result: VReg) -> VReg {
@@ -241,7 +264,7 @@ impl<'a, 'e: 'a, H: Host<'a, 'e>> Writer<'_, H> {
             code.as_type(value.into(), code.function.vreg_type(result))
         });
         let condition = self.flags(&term.inputs[2], variables);
-        let inputs = [Operand::new(OperandKind::Physical(FLAGS, FLAGS_TYPE)), if_true, if_false];
+        let inputs = [FLAGS_OPERAND, if_true, if_false];
         let code = self.host.code();
         let inst = code.generic(Opcode::Op(Op::Select), &[result.into()], &inputs);
         code.choices.push(Choice { inst, condition });

@@ -55,7 +55,7 @@ impl Transform for Isel {
         survey.run(function, env)?;
         dag.begin(function);
         let position = Position::End(function.entry());
-        let code = &mut Code { function, env, position, choices };
+        let code = &mut Code { function, env, position, choices, numbers: [None; _] };
         for index in 0..survey.regions.len() {
             let region = survey.regions[index];
             if code.function.opcode(region.first).is_label() {

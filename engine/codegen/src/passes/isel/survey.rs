@@ -7,13 +7,14 @@
 
 use super::Selector;
 use super::counters::Count;
-use super::route::is_legal;
+use super::route::{Route, is_legal, plain_type, route};
+use super::rules::{Key, Operator};
 use crate::table::Table;
 use crate::{Env, Fault, Unsupported};
 use cranelift_entity::packed_option::PackedOption;
 use phizz_ir::{
     Block, CallFlags, Class, Constant, Constraint, Function, Home, Inst, Op, Opcode, Operand,
-    OperandFlags, Position, Type, VReg,
+    OperandFlags, Position, PrimaryMap, Type, VReg,
 };
 use phizz_x64::registers::{self, FLOAT, GPR, XMM, natural_class};
 
@@ -26,7 +27,7 @@ pub struct Region {
     pub index: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Usage {
     /// None for a PHI.
     pub def: PackedOption<Inst>,
@@ -37,11 +38,22 @@ pub struct Usage {
     /// Whether it must be in its register, because a PHI or another region reads it. The fast
     /// selector also sets this for each read that it does not fold.
     pub is_needed: bool,
+    /// What a pattern sees when it looks into the def.
+    pub key: Key,
+    pub ty: Type,
+}
+
+impl Usage {
+    fn new(function: &Function, reg: VReg) -> Self {
+        let (key, ty) = (Operator::Other.key(), plain_type(function, reg.into()));
+        Self { def: None.into(), region: 0, reads: 0, is_needed: false, key, ty }
+    }
 }
 
 #[derive(Default)]
 pub struct Survey {
-    pub usage: Table<VReg, Usage>,
+    pub usage: PrimaryMap<VReg, Usage>,
+    pub routes: Table<Inst, Route>,
     /// In reverse post-order, so each comes after those that define what it reads.
     pub regions: Vec<Region>,
     pub markers: Vec<Inst>,
@@ -49,11 +61,13 @@ pub struct Survey {
 
 impl Survey {
     pub fn run(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), Unsupported> {
-        self.usage.reset(function.vregs().len(), Usage::default());
+        self.usage.clear();
+        self.routes.reset(function.inst_bound(), Route::Lowering);
         self.regions.clear();
         self.markers.clear();
         for reg in function.vregs() {
             function.set_home(reg, Home::Class(class_by_bank(function, reg)));
+            self.usage.push(Usage::new(function, reg));
         }
         for index in 0..env.analyses.order.blocks().len() {
             self.block(function, env, env.analyses.order.blocks()[index])?;
@@ -115,8 +129,18 @@ impl Survey {
             usage.reads += 1;
             usage.is_needed |= is_phi || usage.region != region;
         }
-        for reg in defs.iter().filter_map(|def| def.vreg()).filter(|_| !is_phi) {
-            (self.usage[reg].def, self.usage[reg].region) = (inst.into(), region);
+        if is_phi {
+            return;
+        }
+        self.routes[inst] = route(function, inst);
+        for reg in defs.iter().filter_map(|def| def.vreg()) {
+            let usage = &mut self.usage[reg];
+            (usage.def, usage.region) = (inst.into(), region);
+            if let Route::Rules(operator, ty) = self.routes[inst]
+                && ty == usage.ty
+            {
+                usage.key = operator.key();
+            }
         }
     }
 
@@ -187,7 +211,8 @@ impl Survey {
             let copy = function.add_vreg_like(reg).into();
             function.defs_mut(again)[0] = copy;
             function.inputs_mut(user)[0] = copy;
-            self.usage.grow(function.vregs().len(), Usage::default());
+            self.usage.push(Usage::new(function, reg));
+            self.routes.grow(function.inst_bound(), Route::Lowering);
             self.record(function, again);
             env.count(counter);
         }

@@ -9,7 +9,7 @@ use crate::Fault;
 use crate::passes::isel::code::Code;
 use crate::passes::isel::counters::Count;
 use crate::passes::isel::known_bits::KnownBits;
-use crate::passes::isel::route::{Route, held_type, input_type, is_legal, route};
+use crate::passes::isel::route::{Route, held_type, input_type, is_legal};
 use crate::passes::isel::rules::Operator;
 use crate::passes::isel::survey::{Region, Survey};
 use phizz_ir::{Base, Constant, Inst, Op, Opcode, Operand, OperandKind, Sense, Type, VReg};
@@ -55,7 +55,7 @@ impl Builder<'_, '_, '_> {
             return self.dag.markers.push(Marker { inst, value, after: self.effect });
         }
         let result = function.defs(inst).first().and_then(|def| def.vreg());
-        let node = match (route(function, inst), result) {
+        let node = match (self.survey.routes[inst], result) {
             (Route::Rules(operator, ty), _) => self.operation(inst, operator, ty),
             (Route::Copy, Some(reg)) => {
                 self.value(function.inputs(inst)[0], held_type(function, reg.into()))

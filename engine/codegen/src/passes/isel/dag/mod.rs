@@ -31,6 +31,8 @@ pub struct Dag {
     /// Nodes that a phase is working through.
     work: Vec<NodeId>,
     search: fold::Search,
+    /// Whether the graph's order still has each node after those that it has an edge to.
+    is_in_order: bool,
     scheduler: schedule::Scheduler,
 }
 
@@ -87,8 +89,13 @@ impl Dag {
         code.position = end;
         select::run(self, code)?;
         show(self, code, Phase::Select);
-        let overruled = self.scheduler.run(&mut self.graph, code.env.options.isel_pressure);
-        code.env.stats.add(Count::DagScheduledForPressure, overruled);
+        let limit = code.env.options.isel_pressure;
+        if self.is_in_order && self.graph.order.len() <= limit as usize {
+            self.scheduler.keep_order(&mut self.graph);
+        } else {
+            let overruled = self.scheduler.run(&mut self.graph, limit);
+            code.env.stats.add(Count::DagScheduledForPressure, overruled);
+        }
         show(self, code, Phase::Schedule);
         emit::run(self, code, end);
         show(self, code, Phase::Emit);

@@ -27,6 +27,23 @@ pub fn glued(graph: &Graph, last: NodeId) -> impl Iterator<Item = NodeId> {
 }
 
 impl Scheduler {
+    /// The schedule of a graph that is in order, and too small to reach the limit.
+    pub fn keep_order(&mut self, graph: &mut Graph) {
+        self.line.clear();
+        for index in (0..graph.order.len()).rev() {
+            let unit = graph.order[index];
+            self.append(graph, unit);
+        }
+    }
+
+    #[inline]
+    fn append(&mut self, graph: &mut Graph, unit: NodeId) {
+        graph[unit].stage = Stage::Scheduled;
+        if matches!(graph[unit].kind, Kind::Machine(_)) {
+            self.line.push(unit);
+        }
+    }
+
     /// Orders the units of `graph`. Returns how often pressure overruled the source's order.
     pub fn run(&mut self, graph: &mut Graph, pressure_limit: u32) -> u64 {
         // From here on `uses` counts the edges from units that are not placed, and `marked`
@@ -89,10 +106,7 @@ impl Scheduler {
     }
 
     fn place(&mut self, graph: &mut Graph, unit: NodeId, is_ranked: bool) {
-        graph[unit].stage = Stage::Scheduled;
-        if matches!(graph[unit].kind, Kind::Machine(_)) {
-            self.line.push(unit);
-        }
+        self.append(graph, unit);
         // What is imported stays live up to the top.
         if graph[unit].marked && !matches!(graph[unit].kind, Kind::Import(_)) {
             self.live[usize::from(graph[unit].ty.is_float())] -= 1;

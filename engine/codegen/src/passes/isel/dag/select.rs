@@ -14,7 +14,7 @@ use crate::passes::isel::lower;
 use crate::passes::isel::matcher::Subject;
 use crate::passes::isel::rules::Key;
 use crate::{Fault, Unsupported};
-use phizz_ir::{Base, Constant, Inst, Opcode, Operand, Position, Type, VReg};
+use phizz_ir::{Const, Inst, Opcode, Operand, Position, Type, VReg};
 use phizz_x64::registers::natural_class;
 use smallvec::SmallVec;
 
@@ -24,6 +24,7 @@ pub fn run(dag: &mut Dag, code: &mut Code<'_, '_>) -> Result<(), Unsupported> {
     let root = *order.last().expect("a graph has a root");
     dag.graph[root].stage = Stage::Needed;
     dag.search.lowest_folded = u32::MAX;
+    dag.is_in_order = true;
     dag.nodes.clear();
     for marker in &mut dag.markers {
         marker.value = marker.value.map(|value| dag.graph.resolve(value));
@@ -122,7 +123,10 @@ impl Selection<'_, '_, '_> {
     #[inline]
     fn need(&mut self, node: NodeId) {
         let stage = &mut self.dag.graph[node].stage;
-        if *stage != Stage::Selected {
+        if *stage == Stage::Selected {
+            // It is a load that was folded into a later node.
+            self.dag.is_in_order = false;
+        } else {
             *stage = Stage::Needed;
         }
     }
@@ -252,13 +256,11 @@ impl<'a, 'e> Host<'a, 'e> for Selection<'_, 'a, 'e> {
         reg.into()
     }
 
-    fn anchor(&self, node: NodeId) -> (Base, i64) {
-        if let Kind::Slot(handle) | Kind::Symbol(handle) = self.dag.graph[node].kind
-            && let Constant::Address(base, offset) = self.code.function[handle]
-        {
-            return (base, offset);
-        }
-        unreachable!("the matcher has checked that it is an address")
+    fn anchor(&self, node: NodeId) -> Const {
+        let (Kind::Slot(handle) | Kind::Symbol(handle)) = self.dag.graph[node].kind else {
+            unreachable!("the matcher has checked that it is an address")
+        };
+        handle
     }
 
     fn fold(&mut self, load: NodeId) {

@@ -3,6 +3,7 @@
 //! Most of these stay generic, and only get their operands where `docs/x64.md` says that the
 //! emitter expects them.
 
+mod blocks;
 mod calls;
 mod wide;
 
@@ -10,10 +11,10 @@ use super::code::Code;
 use super::counters::Count;
 use super::route::class_of;
 use crate::{Fault, Unsupported};
-use phizz_ir::{Class, Constraint, Inst, Op, Opcode, Operand, Position, Sense, Type};
-use phizz_x64::abi::{ARGUMENT_REGISTERS, EXCEPTION_REGISTERS};
-use phizz_x64::registers::{self, CLOBBERS, GPR, natural_class};
-use phizz_x64::{Cond, Form, Mnemonic, Size};
+use phizz_ir::{Class, Constant, Constraint, Inst, Op, Opcode, Operand, Position, Sense, Type};
+use phizz_x64::abi::EXCEPTION_REGISTERS;
+use phizz_x64::registers::{self, GPR, natural_class};
+use phizz_x64::{Address, Cond, Form, Mnemonic, Size};
 
 /// Lowers `inst` where it stands.
 pub fn instruction(code: &mut Code<'_, '_>, inst: Inst) -> Result<(), Unsupported> {
@@ -33,14 +34,8 @@ pub fn instruction(code: &mut Code<'_, '_>, inst: Inst) -> Result<(), Unsupporte
             }
             Count::LandingPad
         }
-        Opcode::MemCopy { .. } | Opcode::MemSet { .. } => {
-            for (index, reg) in ARGUMENT_REGISTERS.into_iter().take(3).enumerate() {
-                if code.function.inputs(inst)[index].vreg().is_some() {
-                    place_input(code, inst, index, GPR).constraint = Constraint::Fixed(reg);
-                }
-            }
-            code.function.push_input(inst, CLOBBERS);
-            Count::BlockMemory
+        Opcode::MemCopy { volatile } | Opcode::MemSet { volatile } => {
+            blocks::lower(code, inst, volatile)
         }
         Opcode::Load(access)
         | Opcode::Store(access)
@@ -86,6 +81,16 @@ fn place_input<'c>(
     let input = &mut code.function.inputs_mut(inst)[index];
     input.kind = Operand::from(reg).kind;
     input
+}
+
+/// The memory operand for what `pointer` points to.
+fn address_of(code: &mut Code<'_, '_>, pointer: Operand) -> Address {
+    match code.function.as_constant(pointer) {
+        Some(Constant::Address(base, offset)) => {
+            Address { anchor: Some(base), offset, ..Address::default() }
+        }
+        _ => Address { base: Some(code.in_class(pointer, GPR).into()), ..Address::default() },
+    }
 }
 
 /// Puts those of the first `count` inputs that are registers in general ones.

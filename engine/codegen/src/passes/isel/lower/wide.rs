@@ -1,15 +1,15 @@
 //! The few operations on `i128` that `legalize` leaves, which work in vector registers.
 
-use super::illegal;
+use super::{address_of, illegal};
 use crate::Unsupported;
 use crate::passes::isel::code::Code;
 use crate::passes::isel::counters::Count;
 use crate::passes::isel::route::class_of;
 use crate::passes::isel::rules::describe;
 use phizz_ir::target::OperandRule;
-use phizz_ir::{Constant, Inst, Op, Opcode, Type};
-use phizz_x64::registers::{GPR, XMM};
-use phizz_x64::{Address, Form, Mnemonic, Operands, Size};
+use phizz_ir::{Inst, Op, Opcode, Type};
+use phizz_x64::registers::XMM;
+use phizz_x64::{Form, Mnemonic, Operands, Size};
 
 pub fn operation(code: &mut Code<'_, '_>, inst: Inst, op: Op) -> Result<(), Unsupported> {
     let (result, inputs) =
@@ -60,12 +60,7 @@ pub fn access(code: &mut Code<'_, '_>, inst: Inst) -> Result<(), Unsupported> {
         Type::I64 => return Ok(()),
         _ => return Err(illegal(code, inst)),
     }
-    let address = match code.function.as_constant(pointer) {
-        Some(Constant::Address(base, offset)) => {
-            Address { anchor: Some(base), offset, ..Address::default() }
-        }
-        _ => Address { base: Some(code.in_class(pointer, GPR).into()), ..Address::default() },
-    };
+    let address = address_of(code, pointer);
     let mut values = Operands::from_slice(&address.inputs(code.function));
     if is_load {
         code.machine(phizz_x64::op(Mnemonic::Movs, Size::S128, Form::Rm), &[value], &values);

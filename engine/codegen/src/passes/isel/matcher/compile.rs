@@ -1,6 +1,8 @@
 //! Compiles rules into the matcher's steps.
 
-use super::{Candidate, Check, FAIL, Key, MAX_SLOTS, Matcher, Slot, Step, TYPES, entry_index};
+use super::{
+    Candidate, Check, FAIL, Key, MAX_SLOTS, Matcher, Slot, Step, StepIndex, TYPES, entry_index,
+};
 use crate::passes::isel::rules::{Form, Operator, Rule, Sort, Term};
 use phizz_ir::Typing;
 
@@ -29,12 +31,15 @@ impl Matcher {
                 candidates.push(flat.candidate);
             }
         }
-        let mut steps = Vec::new();
-        let last_resorts = wildcards.map(|scopes| lay_out(&mut steps, &scopes, FAIL));
-        let entries = (roots.iter().zip(last_resorts.iter().cycle()))
-            .map(|(scopes, &last_resort)| lay_out(&mut steps, scopes, last_resort))
-            .collect();
-        Self { rules, entries, steps, candidates }
+        let (entries, switches, steps) = Default::default();
+        let mut matcher = Self { rules, entries, switches, steps, candidates };
+        let last_resorts = wildcards.map(|scopes| matcher.lay_out(&scopes, FAIL));
+        for (scopes, &last_resort) in roots.iter().zip(last_resorts.iter().cycle()) {
+            let entry = matcher.lay_out(scopes, last_resort);
+            matcher.entries.push(entry);
+        }
+        assert!(matcher.steps.len() < FAIL.into(), "the table is too large");
+        matcher
     }
 }
 
@@ -165,18 +170,38 @@ fn insert(mut scopes: &mut Vec<Scope>, checks: &[Check]) {
     }
 }
 
-fn size(scope: &Scope) -> u32 {
-    1 + scope.inner.iter().map(size).sum::<u32>()
+impl Matcher {
+    /// Writes `scopes` in turn, each falling back to the next. Returns where to start.
+    fn lay_out(&mut self, scopes: &[Scope], on_failure: StepIndex) -> StepIndex {
+        let start = if scopes.is_empty() { on_failure } else { self.steps.len() as StepIndex };
+        let mut runs = scopes.chunk_by(asks_same_key).peekable();
+        while let Some(run) = runs.next() {
+            // Once one scope of a run has been entered, no other can be.
+            let next = (self.steps.len() + size(run)) as StepIndex;
+            let on_failure = if runs.peek().is_some() { next } else { on_failure };
+            let table = self.switches.len();
+            if let [Scope { check: Check::Is { slot, .. }, .. }, _, ..] = *run {
+                self.steps.push(Step { check: Check::Switch(slot, table as u16), on_failure });
+                self.switches.push([on_failure; Key::COUNT]);
+            }
+            for scope in run {
+                if let (Check::Is { key, .. }, 2..) = (scope.check, run.len()) {
+                    self.switches[table][key.index()] = self.steps.len() as StepIndex;
+                }
+                self.steps.push(Step { check: scope.check, on_failure });
+                self.lay_out(&scope.inner, on_failure);
+            }
+        }
+        start
+    }
 }
 
-/// Writes `scopes` in turn, each falling back to the next. Returns where to start.
-fn lay_out(steps: &mut Vec<Step>, scopes: &[Scope], on_failure: u32) -> u32 {
-    let start = if scopes.is_empty() { on_failure } else { steps.len() as u32 };
-    for (index, scope) in scopes.iter().enumerate() {
-        let is_last = index + 1 == scopes.len();
-        let on_failure = if is_last { on_failure } else { steps.len() as u32 + size(scope) };
-        steps.push(Step { check: scope.check, on_failure });
-        lay_out(steps, &scope.inner, on_failure);
-    }
-    start
+fn asks_same_key(a: &Scope, b: &Scope) -> bool {
+    matches!(a.check, Check::Is { .. }) && are_exclusive(a.check, b.check)
+}
+
+/// How many steps `scopes` take.
+fn size(scopes: &[Scope]) -> usize {
+    let switches = scopes.chunk_by(asks_same_key).filter(|run| run.len() > 1).count();
+    switches + scopes.iter().map(|scope| 1 + size(&scope.inner)).sum::<usize>()
 }

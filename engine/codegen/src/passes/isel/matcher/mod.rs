@@ -12,8 +12,8 @@ use super::rules::{Constants, Key, MAX_VARIABLES, Rule};
 use phizz_ir::Type;
 
 /// The most nodes that one pattern looks at.
-const MAX_SLOTS: usize = 16;
-const FAIL: u32 = u32::MAX;
+const MAX_SLOTS: usize = 8;
+const FAIL: StepIndex = StepIndex::MAX;
 
 /// Code that can be matched: the graph, or the instructions themselves.
 pub trait Subject {
@@ -32,6 +32,7 @@ pub trait Subject {
 }
 
 type Slot = u8;
+type StepIndex = u16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Check {
@@ -42,6 +43,8 @@ enum Check {
         first_input: Slot,
         inputs: u8,
     },
+    /// Goes straight to the one of several scopes that is for the node's key.
+    Switch(Slot, u16),
     HasType(Slot, Type),
     Equals(Slot, u64),
     Same(Slot, Slot),
@@ -54,7 +57,7 @@ enum Check {
 #[derive(Clone, Copy)]
 struct Step {
     check: Check,
-    on_failure: u32,
+    on_failure: StepIndex,
 }
 
 /// One way to match a rule: there is one for each order of its commutative inputs.
@@ -70,7 +73,9 @@ struct Candidate {
 pub struct Matcher {
     rules: Vec<Rule>,
     /// The first step for each key and type of the root.
-    entries: Vec<u32>,
+    entries: Vec<StepIndex>,
+    /// The step for each key, in each switch.
+    switches: Vec<[StepIndex; Key::COUNT]>,
     steps: Vec<Step>,
     candidates: Vec<Candidate>,
 }
@@ -134,9 +139,14 @@ impl Matcher {
                     let node = node(slot);
                     let holds = subject.key(node) == key;
                     for index in 0..if holds { usize::from(inputs) } else { 0 } {
-                        slots[usize::from(first_input) + index] = subject.input(node, index);
+                        slots[(usize::from(first_input) + index) % MAX_SLOTS] =
+                            subject.input(node, index);
                     }
                     holds
+                }
+                Check::Switch(slot, table) => {
+                    at = self.switches[usize::from(table)][subject.key(node(slot)).index()];
+                    continue;
                 }
                 Check::HasType(slot, ty) => subject.ty(node(slot)) == ty,
                 Check::Equals(slot, bits) => subject.known(node(slot)).ones == bits,
@@ -168,7 +178,7 @@ impl Matcher {
         let node = |slot: &Slot| slots[usize::from(*slot) % MAX_SLOTS];
         let rule = &self.rules[candidate.rule as usize];
         let variables = candidate.variables.each_ref().map(node);
-        if !rule.guards_hold(&Bound(subject, &variables)) {
+        if !rule.guards.is_empty() && !rule.guards_hold(&Bound(subject, &variables)) {
             return None;
         }
         let folded_load = candidate.path_to_load.last().map(node);

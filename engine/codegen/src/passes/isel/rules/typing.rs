@@ -39,7 +39,8 @@ pub fn check(
         return Err(format!("{} becomes {}", source.ty, result.ty));
     }
     let guards = entry.guards.iter().map(|guard| typer.constant(guard, Type::I1));
-    let guards = guards.collect::<Parsed<_>>()?;
+    let mut guards = guards.collect::<Parsed<Vec<_>>>()?;
+    guards.retain(|guard| guard.form != Form::Literal(1));
     let is_identity = source == result;
     Ok(Rule { counter, is_identity, source, result, guards, variables: typer.variables })
 }

@@ -32,6 +32,7 @@ impl Writer<'_, '_> {
                 self.code.convert(op, if ty == Type::F32 { Type::F64 } else { Type::F32 }, first)
             }
             Op::FToSI | Op::FToUI => self.float_to_integer(op, value),
+            Op::Bitcast if self.choices.chance(1, 2) => self.logic_on_floats(value),
             Op::Bitcast => self.bits_of(value).operand,
             Op::Select => {
                 let (cond, other) = (self.float_condition(), self.operand(ty));
@@ -50,6 +51,14 @@ impl Writer<'_, '_> {
             }
         };
         self.define(result);
+    }
+
+    /// Bitwise logic between floats, which is cheapest in their own registers.
+    fn logic_on_floats(&mut self, value: Value) -> Operand {
+        let other = self.value_of(value.ty);
+        let inputs = [value, other].map(|float| self.bits_of(float).operand);
+        let bits = self.code.op(self.choices.pick(&[Op::And, Op::Or, Op::Xor]), &inputs);
+        self.code.convert(Op::Bitcast, value.ty, bits)
     }
 
     fn float_condition(&mut self) -> FloatCond {

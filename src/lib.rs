@@ -35,3 +35,7 @@ pub use phizz_object as object;
 pub use phizz_oracle as oracle;
 pub use phizz_regalloc2::Regalloc2;
 pub use phizz_x64 as x64;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/your-pass.md")]
+struct YourPass;

@@ -60,6 +60,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     total.elapsed = start.elapsed();
     show(arguments, &total)?;
+    let title = format!("Checking {} on given code", campaign.subject.variant(&Plan::default()));
+    arguments.campaign.write_index(&total, &title)?;
     Ok(status.max(Status::of(total.new_findings().next().is_some(), !total.skipped.is_empty())))
 }
 

@@ -1,9 +1,10 @@
 //! The flags that several commands share.
 
 use super::load::{Loaded, case_files};
+use super::output;
 use anyhow::{Context, Result};
 use phizz::generator::{Features, Settings};
-use phizz::{Campaign, Guard, Plan, Shard, Subject};
+use phizz::{Campaign, Guard, Plan, Shard, Subject, Summary, did_you_mean};
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -110,6 +111,9 @@ pub struct CampaignFlags {
     /// Where findings go; nothing there is overwritten
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
+    /// Write the page that lists findings and coverage here [default: in --out, after a finding]
+    #[arg(long, value_name = "FILE")]
+    index: Option<PathBuf>,
     /// Findings that match a case in this folder are counted, but do not fail the run
     #[arg(long, value_name = "DIR")]
     known: Vec<PathBuf>,
@@ -121,6 +125,17 @@ pub struct CampaignFlags {
 }
 
 impl CampaignFlags {
+    /// Writes the campaign's index page, if there is a reason to.
+    pub fn write_index(&self, summary: &Summary, title: &str) -> Result<()> {
+        if let Some(path) = &self.index {
+            output::write_result(Some(path), &summary.index_page(title, path))?;
+        } else if summary.new_findings().any(|finding| finding.file.is_some()) {
+            let path = summary.save_index_page(title, &self.out)?;
+            output::message(format_args!("findings and coverage: {}", path.display()));
+        }
+        Ok(())
+    }
+
     pub fn campaign(&self, subject: Arc<dyn Subject>) -> Result<Campaign> {
         let mut campaign = self.workers.campaign(subject)?;
         // Only a case that still fails stands for a finding, so that a fixed bug hides nothing.
@@ -171,6 +186,10 @@ fn feature(text: &str) -> Result<Features, String> {
             .iter_names()
             .map(|(name, _)| name.to_lowercase().replace('_', "-"))
             .collect();
-        format!("the features are {}", names.join(", "))
+        format!(
+            "no such feature{}; the features are {}",
+            did_you_mean(text, &names),
+            names.join(", ")
+        )
     })
 }

@@ -63,6 +63,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     } else {
         output::line(closing_table(&summary, seed, arguments.stats))?;
     }
+    let title = format!("Fuzzing {} with seed {seed}", campaign.subject.variant(&Plan::default()));
+    arguments.campaign.write_index(&summary, &title)?;
     Ok(Status::of(summary.new_findings().next().is_some(), !summary.skipped.is_empty()))
 }
 

@@ -6,8 +6,12 @@ use phizz::ir::{Function, SourceError, Span};
 use phizz::llvm::{FunctionSource, Omitted};
 use phizz::oracle::verifier::{Place, Verifier, Violation, verify_symbols};
 use phizz::{CaseFile, Skipped};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// The path that stands for standard input.
+const STDIN: &str = "-";
 
 /// The text forms that code is read and written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -21,6 +25,16 @@ pub enum Format {
 impl Format {
     pub fn of(path: &Path) -> Option<Self> {
         clap::ValueEnum::from_str(path.extension()?.to_str()?, true).ok()
+    }
+
+    /// For text with no file name to go by. Only LLVM IR has a line that starts in these ways.
+    fn guess(text: &str) -> Self {
+        let starts = ["define ", "target triple =", "target datalayout =", "source_filename ="];
+        let lines = text.trim_start_matches('\u{feff}').lines();
+        let is_llvm = lines
+            .map(str::trim_start)
+            .any(|line| starts.iter().any(|start| line.starts_with(start)));
+        if is_llvm { Self::Ll } else { Self::Pz }
     }
 }
 
@@ -42,14 +56,14 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        let name = if path == STDIN { "<stdin>".to_owned() } else { path.display().to_string() };
+        let bytes = read_bytes(path).with_context(|| format!("cannot read {name}"))?;
         let text = String::from_utf8(bytes).map_err(|invalid| {
             let at = invalid.utf8_error().valid_up_to();
             let error = SourceError::new(at..at + 1, "the file is not UTF-8 text");
             Rendered(error.render(&name, &String::from_utf8_lossy(invalid.as_bytes())))
         })?;
-        let format = Format::of(path).unwrap_or(Format::Pz);
+        let format = Format::of(path).unwrap_or_else(|| Format::guess(&text));
         let located = |error: SourceError| Rendered(error.render(&name, &text));
         let (mut skipped, mut omitted, mut sources, mut triple) = Default::default();
         let file = match format {
@@ -150,6 +164,15 @@ impl Loaded {
     }
 }
 
+fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
+    if path != STDIN {
+        return std::fs::read(path);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// The file that `path` names, or the `.pz` and `.ll` files under it, in order.
 pub fn case_files(path: &Path) -> Result<Vec<PathBuf>> {
     files_under(path, |file| Format::of(file).is_some())
@@ -157,6 +180,9 @@ pub fn case_files(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// The file that `path` names, or the `wanted` files under it, in order.
 pub fn files_under(path: &Path, wanted: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    if path == STDIN {
+        return Ok(vec![path.to_owned()]);
+    }
     let mut files = Vec::new();
     for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
         let entry = entry.map_err(|error| {

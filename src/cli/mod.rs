@@ -8,9 +8,11 @@ mod faults;
 mod flags;
 mod fuzz;
 mod generate;
+mod help;
 mod insight;
 mod load;
 mod output;
+mod page;
 mod passes;
 mod progress;
 mod reduce;
@@ -20,7 +22,7 @@ mod run;
 mod subject;
 mod verify;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use std::process::ExitCode;
 
 /// A compiler back end inside a differential fuzzing and verification harness.
@@ -56,12 +58,16 @@ enum Command {
     Reduce(reduce::Arguments),
     /// Run saved cases again
     Replay(replay::Arguments),
+    /// Show a case pass by pass, as one HTML page
+    Report(page::Arguments),
     /// List the passes and their options
     Passes(passes::Arguments),
     /// Inject each known fault in turn, and report how soon it is caught
     Faults(faults::Arguments),
     /// Add to the corpus the cases that reach or catch something new
     Distill(distill::Arguments),
+    /// Print a script that completes commands and flags in a shell
+    Completions(help::Arguments),
 }
 
 /// How a command that ran to its end turned out. A later one outweighs an earlier one.
@@ -85,7 +91,8 @@ impl Status {
 }
 
 pub fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let cli = Cli::from_arg_matches(&help::command().get_matches());
+    let outcome = match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Fuzz(arguments) => fuzz::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
@@ -94,6 +101,8 @@ pub fn main() -> ExitCode {
         Command::Gen(arguments) => generate::run(&arguments),
         Command::Reduce(arguments) => reduce::run(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
+        Command::Report(arguments) => page::run(&arguments),
+        Command::Completions(arguments) => help::completions(&arguments),
         Command::Passes(arguments) => passes::run(&arguments),
         Command::Faults(arguments) => faults::run(&arguments),
         Command::Distill(arguments) => distill::run(&arguments),

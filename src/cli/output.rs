@@ -11,11 +11,12 @@ use std::path::Path;
 #[error("{0}")]
 pub struct Rendered(pub String);
 
-/// Writes to standard output. A reader that has had enough, as `head` has, is no error.
+/// Writes to standard output.
 pub fn print(text: impl Display) -> Result<()> {
     printed(write!(io::stdout().lock(), "{text}"))
 }
 
+/// A reader that has had enough, as `head` has, is no error.
 fn printed(outcome: io::Result<()>) -> Result<()> {
     match outcome {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -35,7 +36,7 @@ pub fn json(value: &serde_json::Value) -> Result<()> {
 
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.
 pub fn message(text: impl Display) {
-    _ = writeln!(io::stderr().lock(), "{text}");
+    _ = writeln!(anstream::stderr().lock(), "{text}");
 }
 
 pub fn error(error: &anyhow::Error) {
@@ -45,13 +46,14 @@ pub fn error(error: &anyhow::Error) {
     }
 }
 
-/// Writes a line for people: to standard output, unless that is kept for JSON.
+/// Writes a line for people: to standard output, unless that is kept for JSON. Its colours reach
+/// only a terminal, and not even that under `NO_COLOR`.
 pub fn tell(json: bool, text: impl Display) -> Result<()> {
     if json {
         message(text);
         return Ok(());
     }
-    line(text)
+    printed(writeln!(anstream::stdout().lock(), "{text}"))
 }
 
 /// Replaces the file at `path` as a whole, or writes to standard output if there is no path.

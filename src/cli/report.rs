@@ -3,13 +3,8 @@
 use super::output::{self, counted, percent};
 use anyhow::Result;
 use indicatif::HumanCount;
-use phizz::ir::text::print_function;
-use phizz::{CampaignError, Evidence, Finding, Summary, Tally, print_input};
+use phizz::{CampaignError, Evidence, Finding, Summary, Tally};
 use serde_json::{Value, json};
-use std::fmt::Write;
-
-/// A longer function is left to the saved file.
-const MAX_SHOWN_INSTRUCTIONS: usize = 60;
 
 /// Shows the findings of a campaign that could not save one, so that they are not lost.
 pub fn salvage(outcome: Result<Summary, CampaignError>) -> Result<Summary> {
@@ -21,39 +16,9 @@ pub fn salvage(outcome: Result<Summary, CampaignError>) -> Result<Summary> {
     Ok(outcome?)
 }
 
+/// In colour, which is dropped on the way out unless it goes to a terminal.
 pub fn finding(finding: &Finding) -> String {
-    let Finding { case, failure, .. } = finding;
-    let mut text = format!("{failure}\n");
-    let mut add =
-        |line: std::fmt::Arguments<'_>| writeln!(text, "{line}").expect("a string can grow");
-    if let Evidence::Behaviour { input, .. } = failure.evidence {
-        add(format_args!(
-            "  input:    {}",
-            Some(print_input(&case.inputs[input]))
-                .filter(|text| !text.is_empty())
-                .as_deref()
-                .unwrap_or("any")
-        ));
-    }
-    add(format_args!(
-        "  first seen in {}; {} in all",
-        finding.origin,
-        counted(finding.count, "case")
-    ));
-    if case.function.size() <= MAX_SHOWN_INSTRUCTIONS {
-        let passes = case.plan.passes[..=failure.step].join(", ");
-        add(format_args!(
-            "\nbefore {passes}:\n{}",
-            print_function(&case.symbols, &case.function).trim_end()
-        ));
-        if let Some(output) = failure.marked_output() {
-            add(format_args!("\nafter:\n{}", output.trim_end()));
-        }
-    }
-    if let Some(file) = &finding.file {
-        add(format_args!("\nreplay with: {}", finding.replay_command(file)));
-    }
-    text
+    format!("{finding:#}")
 }
 
 pub fn findings_json<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Value {
@@ -67,6 +32,7 @@ pub fn findings_json<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Val
             "pass": identity.pass,
             "kind": identity.kind.to_string(),
             "file": finding.file.as_ref().map(|file| file.to_string_lossy()),
+            "page": finding.page_file().filter(|page| page.exists()).map(|page| page.to_string_lossy().into_owned()),
             "instructions": finding.case.function.size(),
             "oracle": finding.failure.oracle.to_string(),
             "cause": identity.cause,

@@ -55,7 +55,8 @@ impl SubjectFlags {
             built_in().iter().map(|subject| subject.name().to_owned()).collect();
         named(name)
             .with_context(|| {
-                format!("there is no subject `{name}`; there are: {}", names.join(", "))
+                let hint = phizz::did_you_mean(name, &names);
+                format!("there is no subject `{name}`{hint}; there are: {}", names.join(", "))
             })
             .map(Some)
     }

@@ -5,5 +5,7 @@ mod campaigns;
 mod drawings;
 mod faults;
 mod files;
+mod help;
+mod reports;
 mod subjects;
 mod support;

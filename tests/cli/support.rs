@@ -41,7 +41,19 @@ impl Sandbox {
     /// Runs `phizz` with the shell words of `arguments`. It must exit with `status`.
     #[track_caller]
     pub fn run(&self, status: i32, arguments: &str) -> Output {
+        self.run_with(status, arguments, |_| {})
+    }
+
+    /// The same, once `prepare` has set its input or its environment.
+    #[track_caller]
+    pub fn run_with(
+        &self,
+        status: i32,
+        arguments: &str,
+        prepare: impl FnOnce(&mut assert_cmd::Command),
+    ) -> Output {
         let mut command = assert_cmd::cargo_bin_cmd!("phizz");
+        prepare(&mut command);
         let assertion = command
             .current_dir(self.0.path())
             .args(shlex::split(arguments).unwrap())

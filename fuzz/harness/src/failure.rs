@@ -1,7 +1,7 @@
 //! What went wrong in one case.
 
 use crate::{Case, Name, Subject};
-use phizz_ir::{Function, Inst, Symbols, text};
+use phizz_ir::{Function, Inst, Symbols};
 use phizz_oracle::verifier::{Place, Violation};
 use std::fmt;
 use std::sync::Arc;
@@ -81,6 +81,8 @@ pub struct Failure {
     pub oracle: Oracle,
     /// What they saw.
     pub evidence: Evidence,
+    /// The function that the pass was given, unless that is the case's own.
+    pub input: Option<Function>,
     /// The function that the pass left, if it got that far.
     pub output: Option<Function>,
     /// The symbols that the output refers to: the case's, and any that the passes added.
@@ -172,6 +174,7 @@ impl Symptom {
         let pass = inner_pass.unwrap_or_else(|| case.plan.passes[step].clone());
         let identity = Identity { subject: subject.variant(&case.plan), pass, kind, cause };
         Box::new(Failure {
+            input: None,
             identity,
             step,
             oracle,
@@ -180,17 +183,6 @@ impl Symptom {
             symbols: Arc::clone(symbols),
             inst,
         })
-    }
-}
-
-impl Failure {
-    /// The function that the pass left, as text, with the offending instruction marked.
-    pub fn marked_output(&self) -> Option<String> {
-        let (mut listing, places) = text::listing(&self.symbols, self.output.as_ref()?);
-        if let Some(span) = self.inst.map(|inst| places.inst(inst)) {
-            listing.insert_str(span.end, "    ; <- here");
-        }
-        Some(listing)
     }
 }
 

@@ -96,12 +96,6 @@ impl Finding {
     }
 }
 
-impl std::fmt::Display for Finding {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        writeln!(f, "{}", self.failure)
-    }
-}
-
 /// Reduces with verdicts that take the blame for granted, which is cheap. If the result turns out
 /// to be another finding, the search goes on from the last step that was not, with every step
 /// confirmed.

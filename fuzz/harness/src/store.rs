@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {}: {source}", path.display())]
 pub struct StoreError {
-    path: PathBuf,
-    source: io::Error,
+    pub(crate) path: PathBuf,
+    pub(crate) source: io::Error,
 }
 
 /// A file that goes beside a saved finding, and shares its name.
@@ -121,7 +121,7 @@ pub fn temporary_file(folder: &Path, contents: &[u8]) -> io::Result<tempfile::Na
     Ok(file)
 }
 
-fn write_new(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn write_new(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
     temporary_file(folder, text.as_bytes())?.persist_noclobber(path)?;
     Ok(())
 }

@@ -176,11 +176,12 @@ impl Campaign {
         }
     }
 
-    /// Saves `finding`, if there is a folder for it.
+    /// Saves `finding` and its page, if there is a folder for them.
     pub(crate) fn keep(&self, finding: &mut Finding) -> Result<(), StoreError> {
         let Some(out) = &self.out else { return Ok(()) };
         finding.save(out)?;
-        finding.attach(self.subject.attachments(finding))
+        finding.attach(self.subject.attachments(finding))?;
+        self.save_page(finding)
     }
 
     pub(crate) fn guard(&self) -> Guard {

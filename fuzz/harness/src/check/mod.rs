@@ -111,6 +111,10 @@ impl Checker {
         &self.subject
     }
 
+    pub(crate) fn session(&mut self) -> &mut dyn Session {
+        &mut *self.session
+    }
+
     /// What the last check showed.
     pub fn observations(&self) -> &Observations {
         &self.observations
@@ -155,7 +159,9 @@ impl Checker {
             (Ok(()), Ok(())) => self.check_further(case, checks),
         };
         verdict.map_err(|(step, symptom)| {
-            CheckError::Failed(symptom.at(step, &*self.subject, case, &self.symbols))
+            let mut failure = symptom.at(step, &*self.subject, case, &self.symbols);
+            failure.input = step.checked_sub(1).and_then(|last| self.stages.get(last)).cloned();
+            CheckError::Failed(failure)
         })
     }
 

@@ -2,16 +2,20 @@
 
 use super::{Mix, PassError, PlanError, Session, Subject, claims, plans};
 use crate::generator::Choices;
-use crate::{Name, Plan, Symptom};
+use crate::{Exhibit, Name, Plan, Symptom, did_you_mean};
 use phizz_codegen::analysis::Analyses;
 use phizz_codegen::passes::emit;
 use phizz_codegen::{
-    Context, Fault, FaultInfo, OptionError, OptionInfo, Options, PASSES, Pass, Schedule, Watcher,
+    Context, Fault, FaultInfo, OPTIONS, OptionError, OptionInfo, Options, PASSES, Pass, Schedule,
+    Watcher,
 };
 use phizz_ir::target::{Target, generic};
 use phizz_ir::{Function, Symbols};
 use phizz_oracle::verifier::{Claims, Verifier};
 use std::sync::Arc;
+
+/// The most drawings that one pass adds to a page.
+const MOST_EXHIBITS: usize = 100;
 
 /// The passes of `phizz-codegen`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,7 +36,8 @@ impl Engine {
     pub fn pass(name: &str) -> Result<&'static Pass, PlanError> {
         let names = || PASSES.iter().map(|pass| pass.name).collect::<Vec<_>>().join(", ");
         Pass::named(name).ok_or_else(|| {
-            PlanError(format!("there is no pass `{name}`; the passes are {}", names()))
+            let hint = did_you_mean(name, PASSES.iter().map(|pass| pass.name));
+            PlanError(format!("there is no pass `{name}`{hint}; the passes are {}", names()))
         })
     }
 
@@ -41,10 +46,16 @@ impl Engine {
         for (name, value) in &plan.options {
             options.set(name, value).map_err(|error| {
                 PlanError(match error {
-                    OptionError::Name(_) => format!("{error}; `phizz passes` lists them"),
+                    OptionError::Name(_) => {
+                        let hint = did_you_mean(name, OPTIONS.iter().map(|option| option.name));
+                        format!("{error}{hint}; `phizz passes` lists them")
+                    }
                     _ if name != Self::FAULT => error.to_string(),
                     _ if Fault::ENABLED => {
-                        format!("there is no fault `{value}`; `phizz faults --list` lists them")
+                        let hint = did_you_mean(value, Self::faults().map(|fault| fault.name));
+                        format!(
+                            "there is no fault `{value}`{hint}; `phizz faults --list` lists them"
+                        )
                     }
                     _ => format!("the fault `{value}` takes a build with `--features faults`"),
                 })
@@ -117,6 +128,8 @@ struct EngineSession {
     emit_step: Option<usize>,
     verifier: Verifier,
     claims: Claims,
+    /// Those of each pass so far, if they are wanted.
+    exhibits: Option<Vec<Vec<Exhibit>>>,
 }
 
 impl Session for EngineSession {
@@ -133,7 +146,11 @@ impl Session for EngineSession {
             return Err(PlanError("a pass lacks another that must run before it".to_owned()));
         }
         self.emit_step = plan.passes.iter().rposition(|pass| pass == emit::PASS.name);
-        self.context.begin(&Engine::options(Options::default(), plan)?);
+        let mut options = Engine::options(Options::default(), plan)?;
+        if self.exhibits.is_some() {
+            options.set("show-stages", "true").expect("it is an option");
+        }
+        self.context.begin(&options);
         schedule.passes().iter().for_each(|pass| (pass.declare)(function, Arc::make_mut(symbols)));
         Ok(())
     }
@@ -153,8 +170,13 @@ impl Session for EngineSession {
             verifier: &mut self.verifier,
             claims: &mut self.claims,
             symptom: None,
+            exhibits: self.exhibits.as_mut().map(|all| all.push_mut(Vec::new())),
         };
         let result = self.context.run_watched(pass, symbols, function, &mut inspector);
+        if result.is_ok() && inspector.exhibits.is_some() {
+            claims::fill(inspector.claims, self.context.analyses(), function);
+            inspector.exhibit_intervals(function);
+        }
         match inspector.symptom {
             Some(symptom) => Err(PassError::Broken(symptom)),
             None => result.map_err(|error| PassError::Unsupported(error.to_string())),
@@ -167,6 +189,14 @@ impl Session for EngineSession {
 
     fn claims(&self, function: &Function, claims: &mut Claims) {
         claims::fill(claims, self.context.analyses(), function);
+    }
+
+    fn collect_exhibits(&mut self) {
+        self.exhibits = Some(Vec::new());
+    }
+
+    fn take_exhibits(&mut self) -> Vec<Vec<Exhibit>> {
+        self.exhibits.take().unwrap_or_default()
     }
 
     fn take_counters(&mut self, report: &mut dyn FnMut(&'static str, u64)) {
@@ -187,11 +217,31 @@ struct Inspector<'a> {
     verifier: &'a mut Verifier,
     claims: &'a mut Claims,
     symptom: Option<Box<Symptom>>,
+    exhibits: Option<&'a mut Vec<Exhibit>>,
+}
+
+impl Inspector<'_> {
+    /// Keeps the first intervals that the pass claims.
+    fn exhibit_intervals(&mut self, function: &Function) {
+        if let Some(exhibits) = &mut self.exhibits
+            && self.claims.live_intervals.is_some()
+            && !exhibits.iter().any(|exhibit| matches!(exhibit, Exhibit::Intervals(_)))
+        {
+            exhibits.push(Exhibit::Intervals(Box::new((function.clone(), self.claims.clone()))));
+        }
+    }
 }
 
 impl Watcher for Inspector<'_> {
+    fn drawing(&mut self, name: std::fmt::Arguments<'_>, dot: &dyn Fn() -> String) {
+        if let Some(exhibits) = self.exhibits.as_mut().filter(|kept| kept.len() < MOST_EXHIBITS) {
+            exhibits.push(Exhibit::Drawing { name: name.to_string(), dot: dot() });
+        }
+    }
+
     fn stage(&mut self, name: &'static str, function: &Function, analyses: &Analyses) {
         claims::fill(self.claims, analyses, function);
+        self.exhibit_intervals(function);
         if self.symptom.is_none()
             && let Err(mut violation) =
                 self.verifier.verify_with_claims(self.symbols, function, self.claims)

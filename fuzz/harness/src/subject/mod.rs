@@ -14,7 +14,9 @@ pub use plans::Mix;
 pub use user::UserPass;
 
 use crate::generator::{Choices, Features};
-use crate::{Attachment, Blame, Case, Finding, Identity, Name, Plan, Symptom};
+use crate::{
+    Attachment, Blame, Case, Exhibit, Finding, Identity, Name, Plan, Symptom, did_you_mean,
+};
 use phizz_ir::target::Target;
 use phizz_ir::{Function, Symbols};
 use phizz_oracle::verifier::Claims;
@@ -50,8 +52,11 @@ pub trait Subject: Send + Sync + 'static {
     fn validate(&self, plan: &Plan) -> Result<(), PlanError> {
         let known = self.passes();
         let problem = |what, name| PlanError(format!("`{}` has no {what} `{name}`", self.name()));
-        let unknown_pass =
-            plan.passes.iter().find(|pass| !known.contains(pass)).map(|pass| problem("pass", pass));
+        let unknown_pass = plan
+            .passes
+            .iter()
+            .find(|pass| !known.contains(pass))
+            .map(|pass| PlanError(problem("pass", pass).0 + &did_you_mean(pass, &known)));
         let unknown_option = plan.options.first().map(|(option, _)| problem("option", option));
         unknown_pass.or(unknown_option).map_or(Ok(()), Err)
     }
@@ -164,6 +169,14 @@ pub trait Session {
     /// Hands over the analyses that it claims to hold for the function that the last pass left.
     fn claims(&self, _function: &Function, claims: &mut Claims) {
         *claims = Claims::default();
+    }
+
+    /// Asks it to keep what its passes can show on a page, until `take_exhibits`.
+    fn collect_exhibits(&mut self) {}
+
+    /// The exhibits of each pass that has run since `collect_exhibits`.
+    fn take_exhibits(&mut self) -> Vec<Vec<Exhibit>> {
+        Vec::new()
     }
 
     /// Reports how often each of its behaviours has occurred since this was last called.

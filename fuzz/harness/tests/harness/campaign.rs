@@ -65,7 +65,7 @@ fn a_saved_finding_replays_and_can_be_known() {
     campaign.known = vec![first.failure.identity];
     let summary = campaign.fuzz(Generated::new(2, 100), |_| {}).unwrap();
     assert_eq!((summary.findings.len(), summary.new_findings().count()), (1, 0));
-    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 4, "each has its page");
 }
 
 #[test]

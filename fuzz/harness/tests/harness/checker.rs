@@ -124,12 +124,9 @@ fn a_pass_may_refuse_a_function_or_add_a_symbol() {
         matches!(check(SUBTRACTION, &["refuse"]), Err(CheckError::Plan(reason)) if reason.0 == "too hard")
     );
     check(SUBTRACTION, &["add-symbol", "idle"]).unwrap();
-    assert!(
-        failure(SUBTRACTION, &["add-symbol", "commute"])
-            .marked_output()
-            .unwrap()
-            .contains("@helper")
-    );
+    let failure = failure(SUBTRACTION, &["add-symbol", "commute"]);
+    let output = phizz_ir::text::print_function(&failure.symbols, &failure.output.unwrap());
+    assert!(output.contains("@helper"));
 }
 
 #[test]

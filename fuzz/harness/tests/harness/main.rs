@@ -11,5 +11,6 @@ mod mutator;
 mod processor;
 mod properties;
 mod reducer;
+mod reports;
 mod support;
 mod tester;

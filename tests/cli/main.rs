@@ -7,5 +7,7 @@ mod faults;
 mod files;
 mod help;
 mod reports;
+mod objects;
+mod signatures;
 mod subjects;
 mod support;

@@ -136,11 +136,14 @@ fn places(locations: &[Location]) -> impl Iterator<Item = Place> {
 /// How many bytes apart the lanes of a vector are, or `None` for a value that passes as a scalar.
 pub fn lane_bytes(param: Param) -> Option<u64> {
     let Passing::Lane { count: count @ 2.., .. } = param.passing else { return None };
+    let (count, bytes) = (u64::from(count), Align::natural(param.ty).bytes());
     match param.ty.bits() {
         // A vector of conditions is stretched to fill a register.
-        1 => Some((VECTOR_BYTES / u64::from(count).next_power_of_two()).max(1)),
+        1 => VECTOR_BYTES.is_multiple_of(count).then(|| VECTOR_BYTES / count),
         65.. => None,
-        _ => Some(Align::natural(param.ty).bytes()),
+        _ if count.is_power_of_two() => Some(bytes),
+        // An odd count is rounded up only if that fills exactly one register.
+        _ => (count.next_power_of_two() * bytes == VECTOR_BYTES).then_some(bytes),
     }
 }
 

@@ -35,7 +35,7 @@ impl<'a> Objects<'a> {
         Some(object)
     }
 
-    /// What `value` points to. Objects lie so far from other numbers that no value does by chance.
+    /// What `value` points to. Objects lie so far from other numbers that few do so by chance.
     pub fn pointer(&self, value: Datum) -> Option<Pointer> {
         let (object, offset) = self.image.object_at(value.known()?.try_into().ok()?)?;
         let (size, align) = match object {
@@ -47,8 +47,15 @@ impl<'a> Objects<'a> {
                 Definition::Variable(variable) => (variable.size, Align::BYTE),
                 _ => (0, Align::BYTE),
             },
-            Object::Named(Base::Block(owner, _)) => {
-                self.image.symbols.get(owner).map(|_| (0, Align::BYTE))?
+            Object::Named(Base::Block(owner, block)) => {
+                let is_taken = match self.image.symbols.get(owner)?.definition {
+                    _ if owner == self.function.symbol => {
+                        self.function.has_block(block) && self.function.is_address_taken(block)
+                    }
+                    Definition::Function(_) => true,
+                    _ => false,
+                };
+                is_taken.then_some((0, Align::BYTE))?
             }
         };
         (offset <= size).then_some(Pointer { object, offset, size, align })

@@ -87,8 +87,17 @@ impl<'a> Portability<'a> {
             return false;
         }
         match function.opcode(inst) {
-            Opcode::Op(Op::PtrAdd) => {
-                hides(&inputs[1]) && object(input(0)) == object(operands.read(defs[0]))
+            Opcode::Op(op @ (Op::PtrAdd | Op::Add | Op::Sub)) => {
+                match [input(0), input(1), operands.read(defs[0])].map(object) {
+                    [from, None, to] => from == to,
+                    [None, from, to] => from == to && op != Op::Sub,
+                    [from, to, _] => from == to && op == Op::Sub,
+                }
+            }
+            Opcode::Op(Op::Bitcast)
+                if !function.type_of(defs[0]).is_some_and(|ty| ty.is_float()) =>
+            {
+                true
             }
             Opcode::Op(Op::ICmp(IntCond::Eq | IntCond::Ne)) => {
                 // The end of one object may be the start of the next.

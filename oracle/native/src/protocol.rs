@@ -138,6 +138,9 @@ pub enum Step {
         align: u64,
     },
     Check(Place, Word),
+    /// The word there is this address, or else the number that stands for it in the interpreter,
+    /// which the code may have come by as a number.
+    CheckAddress(Place, Word, u64),
     CheckNan(Place, Type),
     CheckStop(Stop),
     /// The data holds only what was put there or checked.

@@ -447,7 +447,10 @@ impl<'a> Writer<'a, '_> {
                 Word { object: Some(binding), ..Word::whole(offset) }
             }
         };
-        self.push(Step::Check(place, word));
+        match self.objects.pointer(value) {
+            Some(_) => self.push(Step::CheckAddress(place, word, value.bits as u64)),
+            None => self.push(Step::Check(place, word)),
+        }
         Ok(())
     }
 

@@ -32,11 +32,11 @@ fn a_wide_integer_that_does_not_fit_leaves_its_register_to_the_next() {
 #[test]
 fn objects_and_lanes_keep_their_alignment() {
     let call = assign(
-        "(ptr byval(3, 1), ptr byval(40, 32), f64 lane(0, 3), f64 lane(1, 3), f64 lane(2, 3))",
+        "(ptr byval(3, 1), ptr byval(40, 32), f32 lane(0, 3), f32 lane(1, 3), f32 lane(2, 3))",
     );
-    let expected = [Stack(0), Stack(32), Lane(xmm(0), 0), Lane(xmm(0), 8), Lane(xmm(1), 0)];
+    let expected = [Stack(0), Stack(32), Lane(xmm(0), 0), Lane(xmm(0), 4), Lane(xmm(0), 8)];
     assert_eq!(call.params[..], expected);
-    assert_eq!((call.align.bytes(), call.vector_registers), (32, 2));
+    assert_eq!((call.align.bytes(), call.vector_registers), (32, 1));
 }
 
 #[test]

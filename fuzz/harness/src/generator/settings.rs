@@ -113,6 +113,10 @@ bitflags::bitflags! {
         const FIXED_REGISTERS = 1 << 52;
         /// Opaque instructions that [`constrain`](super::constrain) makes clobber registers.
         const CLOBBERS = 1 << 53;
+        /// Variables that each thread has its own of. Needs `MEMORY`.
+        const THREAD_LOCALS = 1 << 62;
+        /// Volatile accesses of any width, and atomic ones of 128 bits. Needs `MEMORY`.
+        const WIDE_ORDERED_ACCESSES = 1 << 63;
     }
 }
 

@@ -115,7 +115,10 @@ impl Subject for EndToEnd {
     }
 
     fn features(&self, _: &Plan) -> Features {
-        Features::all() - Features::OPAQUE
+        Features::all()
+            - Features::OPAQUE
+            - Features::THREAD_LOCALS
+            - Features::WIDE_ORDERED_ACCESSES
     }
 
     fn variant(&self, _: &Plan) -> String {

@@ -95,6 +95,11 @@ impl Player {
                 require((found ^ self.value(word)) & word.mask == 0, (0, found & word.mask))?;
                 self.set(place, found)?;
             }
+            Step::CheckAddress(place, address, number) => {
+                let found = self.get(place)?;
+                require(found == self.value(address) || found == number, (0, found))?;
+                self.set(place, found)?;
+            }
             Step::CheckNan(place, ty) => {
                 let found = self.get(place)? & ty.width().mask() as u64;
                 require(is_nan(&mut Concrete, ty, found.into()) == 1, (0, found))?;

@@ -25,7 +25,11 @@ impl Writer<'_, '_> {
 
     pub(super) fn declare_variable(&mut self, stem: &str, size: u32) -> Symbol {
         let initializer = Some(Initializer::default());
-        self.declare_data(stem, Variable { size: size.into(), initializer, ..Variable::default() })
+        let thread_local = self.sometimes(Features::THREAD_LOCALS, 3);
+        self.declare_data(
+            stem,
+            Variable { size: size.into(), constant: false, thread_local, initializer },
+        )
     }
 
     /// The address of a new constant.

@@ -41,7 +41,8 @@ impl Writer<'_, '_> {
         let natural = Align::natural(ty);
         let align = if self.choices.chance(1, 8) { Align::BYTE } else { natural };
         let place = self.address(ty.width().bytes(), align);
-        let volatile = fits_register(ty) && self.sometimes(Features::VOLATILE, 3);
+        let may_be_ordered = fits_register(ty) || self.style.has(Features::WIDE_ORDERED_ACCESSES);
+        let volatile = may_be_ordered && self.sometimes(Features::VOLATILE, 3);
         (Access { align: place.align.min(natural), volatile, order: None }, place.pointer)
     }
 
@@ -169,6 +170,7 @@ impl Writer<'_, '_> {
         use Update::*;
         let ty = match self.style.data_type(self.choices) {
             ty if fits_register(ty) => ty,
+            Type::I128 if self.style.has(Features::WIDE_ORDERED_ACCESSES) => Type::I128,
             _ => self.style.main,
         };
         let address = self.address(ty.width().bytes(), Align::natural(ty)).pointer;

@@ -4,7 +4,7 @@ use super::flags::{CampaignFlags, PlanFlags};
 use super::load::{Loaded, case_files};
 use super::output::{self, counted, percent};
 use super::subject::SubjectFlags;
-use super::{Status, progress, report};
+use super::{Status, progress, proofs, report};
 use anyhow::{Context, Result, ensure};
 use phizz::{Campaign, Given, Plan, Skipped, Summary};
 use serde_json::json;
@@ -62,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     show(arguments, &total)?;
     let title = format!("Checking {} on given code", campaign.subject.variant(&Plan::default()));
     arguments.campaign.write_index(&total, &title)?;
-    Ok(status.max(Status::of(total.new_findings().next().is_some(), !total.skipped.is_empty())))
+    Ok(status.max(Status::of(total.new_findings().next().is_some(), total.is_incomplete())))
 }
 
 fn check_file(arguments: &Arguments, campaign: &Campaign, path: &Path) -> Result<Summary> {
@@ -94,6 +94,7 @@ fn show(arguments: &Arguments, summary: &Summary) -> Result<()> {
     let tally = &summary.tally;
     let functions = tally.cases + summary.skipped.len() as u64;
     report::show_new_findings(summary, arguments.campaign.json)?;
+    tally.proofs.iter().try_for_each(|it| proofs::show(it, "function", arguments.campaign.json))?;
     if arguments.campaign.json {
         let own =
             json!({ "functions": functions, "checked": tally.cases, "skipped": summary.skipped });

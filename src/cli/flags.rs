@@ -2,7 +2,8 @@
 
 use super::load::{Loaded, case_files};
 use super::output;
-use anyhow::{Context, Result};
+use super::proofs::SolverFlags;
+use anyhow::{Context, Result, ensure};
 use phizz::generator::{Features, Settings};
 use phizz::{Campaign, Guard, Plan, Shard, Subject, Summary, did_you_mean};
 use std::hash::{BuildHasher, RandomState};
@@ -105,6 +106,11 @@ pub struct CampaignFlags {
     /// Check only share I of N disjoint shares, counted from 0 or from 1
     #[arg(long, value_name = "I/N", default_value = "0/1", hide_default_value = true, value_parser = shard)]
     pub shard: Shard,
+    /// Also prove each pass right, for all inputs and all loop counts
+    #[arg(long)]
+    prove: bool,
+    #[command(flatten)]
+    solver: SolverFlags,
     /// Stop at the first new finding
     #[arg(long)]
     fail_fast: bool,
@@ -150,6 +156,11 @@ impl CampaignFlags {
             }
         }
         campaign.known = known;
+        ensure!(
+            self.prove || !self.solver.are_given(),
+            "--emit-smt and --z3-limit go with --prove"
+        );
+        campaign.proofs = self.prove.then(|| self.solver.proofs()).transpose()?;
         campaign.time_limit = self.time;
         campaign.stop_at_first_finding = self.fail_fast;
         campaign.out = Some(self.out.clone());

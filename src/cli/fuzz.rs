@@ -3,7 +3,7 @@
 use super::flags::{CampaignFlags, GeneratorFlags, PlanFlags, fresh_seed};
 use super::output::{self, counted, percent, share};
 use super::subject::SubjectFlags;
-use super::{Status, progress, report};
+use super::{Status, progress, proofs, report};
 use anyhow::Result;
 use indicatif::HumanCount;
 use phizz::generator::Generator;
@@ -58,6 +58,11 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         (cases.seed, progress::reporter(cases.shard.share_of(cases.count), campaign.time_limit));
     let summary = report::salvage(campaign.fuzz(cases, progress))?;
     report::show_new_findings(&summary, arguments.campaign.json)?;
+    summary
+        .tally
+        .proofs
+        .iter()
+        .try_for_each(|it| proofs::show(it, "case", arguments.campaign.json))?;
     if arguments.campaign.json {
         output::json(&to_json(&summary, seed))?;
     } else {
@@ -65,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     let title = format!("Fuzzing {} with seed {seed}", campaign.subject.variant(&Plan::default()));
     arguments.campaign.write_index(&summary, &title)?;
-    Ok(Status::of(summary.new_findings().next().is_some(), !summary.skipped.is_empty()))
+    Ok(Status::of(summary.new_findings().next().is_some(), summary.is_incomplete()))
 }
 
 fn to_json(summary: &Summary, seed: u64) -> serde_json::Value {

@@ -15,6 +15,15 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("fuzz --subject regalloc2", "Check regalloc2"),
     ("check program.ll", "Check every function of a real program"),
     ("check --passes phi-elim --json cases/", "Check one pass on a folder, for a script"),
+    (
+        "check --prove --passes tail-dup program.ll",
+        "Prove a pass on every function, for all inputs",
+    ),
+    ("equiv before.ll after.ll", "Prove or refute that the second refines the first"),
+    (
+        "equiv a.pz b.pz --function f --emit-smt queries",
+        "Compare one function, and save Z3's queries",
+    ),
     ("verify -", "Verify the module on standard input"),
     ("run gcd.pz 12 18", "Run a function on two arguments"),
     ("run gcd.pz --after phi-elim 12 18", "Run it as a pass leaves it"),

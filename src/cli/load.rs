@@ -2,7 +2,7 @@
 
 use super::output::Rendered;
 use anyhow::{Context, Result, bail};
-use phizz::ir::{Function, SourceError, Span};
+use phizz::ir::{Function, Inst, SourceError, Span};
 use phizz::llvm::{FunctionSource, Omitted};
 use phizz::oracle::verifier::{Place, Verifier, Violation, verify_symbols};
 use phizz::{CaseFile, Skipped};
@@ -120,6 +120,21 @@ impl Loaded {
                 self.sources[index].span.start..self.sources[index].span.start + "define".len()
             }
         }
+    }
+
+    /// Where `inst` of the function with this index stands, and its line, if it is in the text.
+    pub fn describe(&self, index: usize, inst: Inst) -> Option<String> {
+        let span = match self.format {
+            Format::Pz => self.file.places[index].inst(inst),
+            Format::Ll => self.sources[index].inst_span(inst)?,
+        };
+        let code = self.text.get(span.clone())?.lines().next()?.trim();
+        let (line, _) = self.line_and_column(&SourceError::new(span, ""));
+        Some(format!("{}:{line}: {code}", self.name))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     pub fn render(&self, error: &SourceError) -> Rendered {

@@ -4,6 +4,7 @@ mod artifact;
 mod check;
 mod compile;
 mod distill;
+mod equiv;
 mod faults;
 mod flags;
 mod fuzz;
@@ -15,6 +16,7 @@ mod output;
 mod page;
 mod passes;
 mod progress;
+mod proofs;
 mod reduce;
 mod replay;
 mod report;
@@ -36,7 +38,7 @@ struct Cli {
 const EXIT_STATUS: &str = "\
 Exit status:
   0  all held
-  1  a finding
+  1  a finding, or a refutation
   2  bad usage, or unreadable or unsupported input
   3  no finding, but something was skipped or is unknown";
 
@@ -46,6 +48,8 @@ enum Command {
     Fuzz(fuzz::Arguments),
     /// Check the functions of .pz or .ll files after every pass
     Check(check::Arguments),
+    /// Prove or refute that the functions of one file refine those of another
+    Equiv(equiv::Arguments),
     /// Run the verifier alone
     Verify(verify::Arguments),
     /// Run one function in the interpreter and print its result
@@ -95,6 +99,7 @@ pub fn main() -> ExitCode {
     let outcome = match cli.unwrap_or_else(|error| error.exit()).command {
         Command::Fuzz(arguments) => fuzz::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Equiv(arguments) => equiv::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Compile(arguments) => compile::run(&arguments),

@@ -56,6 +56,7 @@ pub fn summary_json(summary: &Summary, mut more: Value) -> Value {
     more["known"] = findings_json(summary.findings.iter().filter(|finding| finding.known));
     more["passes"] =
         tally.passes.iter().map(|(pass, counts)| (pass.clone(), counts.changed)).collect();
+    tally.proofs.iter().for_each(|proofs| super::proofs::add_json(proofs, &mut more));
     more["counters"] = json!(tally.counters);
     more["blocks_run"] = output::share(tally.blocks_run, tally.blocks).into();
     more["edges_taken"] = output::share(tally.edges_taken, tally.edges).into();

@@ -31,6 +31,8 @@ pub enum Oracle {
     Interpreter,
     /// The verifier.
     Verifier,
+    /// The prover, on an input that it found.
+    Prover,
     /// A second run of the pass that should have given the same output.
     Metamorphic,
     /// Another compiler's code, as it ran.

@@ -1,7 +1,7 @@
 //! A failure, reduced to a case that is worth a person's time.
 
 use crate::reducer::{Verdict, reduce, reduce_in_batches};
-use crate::{Case, CheckError, Checks, Evidence, Failure, Guard, Identity, Kind, Subject};
+use crate::{Case, CheckError, Checks, Evidence, Failure, Guard, Identity, Kind, Oracle, Subject};
 use smallvec::SmallVec;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -91,7 +91,17 @@ impl Finding {
         if let Some((again, case)) =
             results.find_map(|case| Some((same_failure(guard, &case)?, case)))
         {
-            (self.case, self.failure) = (Arc::unwrap_or_clone(case), again);
+            (self.case, self.failure) = (
+                Arc::unwrap_or_clone(case),
+                Failure {
+                    oracle: if failure.oracle == Oracle::Prover {
+                        Oracle::Prover
+                    } else {
+                        again.oracle
+                    },
+                    ..again
+                },
+            );
         }
     }
 }

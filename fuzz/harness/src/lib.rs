@@ -14,6 +14,7 @@ mod finding;
 pub mod generator;
 pub mod llc;
 pub mod mutator;
+pub mod proofs;
 pub mod reducer;
 mod report;
 pub mod shapes;

@@ -216,6 +216,16 @@ impl<'s> Image<'s> {
         }
     }
 
+    /// Where the first contents of the aligned word at `address` come from.
+    pub(crate) fn origin_of(&self, epoch: u32, address: u64) -> super::Origin {
+        let variable = self.variable_at(address).filter(|_| address >> 56 == SYMBOLS);
+        let Some(Located { variable, start, identity, .. }) = variable else {
+            return super::Origin::Memory { epoch, address };
+        };
+        let epoch = if variable.constant { 0 } else { epoch };
+        super::Origin::Memory { epoch, address: identity.wrapping_add(address - start) }
+    }
+
     /// An address as a reader would name it.
     pub fn describe(&self, address: u64) -> String {
         let (name, offset) = match self.locate(address) {

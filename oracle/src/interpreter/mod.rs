@@ -31,6 +31,7 @@ pub use rehearsal::{FoundWord, OutsideCall, Pointee, Rehearsal};
 pub use steering::{Steering, fuel_for};
 pub use trace::{Cause, Ending, Event, EventKind, Ordered, Trace, Write};
 pub use world::Draw;
+pub(crate) use world::mix;
 
 use phizz_ir::{Block, EntityRef, Function, Inst};
 use registers::{Frame, RegisterFiles};

@@ -25,7 +25,7 @@ pub(super) struct World {
 
 /// Combines two words, with the finaliser of SplitMix64. Saved cases rely on the exact values.
 #[inline]
-pub(super) const fn mix(state: u64, word: u64) -> u64 {
+pub(crate) const fn mix(state: u64, word: u64) -> u64 {
     let mut x = (state.rotate_left(23) ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
     x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

@@ -18,3 +18,15 @@ pub(super) enum Claim {
     /// The same for any number of bytes.
     Span { address: Term, length: Term, writes: bool },
 }
+
+impl Claim {
+    /// The terms that it is about. The first is defined if it holds, and may be given twice.
+    pub fn terms(self) -> [Term; 2] {
+        match self {
+            Self::Zero(term) | Self::Defined(term) => [term; 2],
+            Self::Divides { dividend, divisor, .. } => [divisor, dividend],
+            Self::Access { range, .. } => [range.base; 2],
+            Self::Span { address, length, .. } => [length, address],
+        }
+    }
+}

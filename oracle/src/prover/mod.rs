@@ -8,13 +8,18 @@ mod code;
 mod judge;
 mod product;
 mod search;
+pub mod smt;
 mod terms;
 mod verdict;
+mod witness;
 
 pub use verdict::{Counterexample, Obstacle, Run, Unknown, Verdict};
 
 use crate::interpreter::Image;
 use phizz_ir::Function;
+
+/// How long the source may run on an input that the solver found.
+const WITNESS_FUEL: u64 = 100_000;
 
 /// The prover. It keeps its buffers from one pair to the next.
 #[derive(Default)]
@@ -25,18 +30,34 @@ pub struct Prover {
 }
 
 impl Prover {
+    /// The solver, to set its limit or to keep its queries.
+    pub fn solver(&mut self) -> &mut smt::Solver {
+        &mut self.judge.solver
+    }
+
     /// Proves or refutes that `target` refines `source`. Both use the symbols of `image`.
     pub fn prove(&mut self, image: &Image<'_>, source: &Function, target: &Function) -> Verdict {
-        let Err(mut unknown) = self.try_to_prove(image, source, target) else {
-            return Verdict::Proved;
+        let mut unknown = match self.try_to_prove(image, source, target) {
+            Ok(()) => return Verdict::Proved,
+            Err(unknown) if unknown.obstacle == Obstacle::Signatures => {
+                return Verdict::Unknown(unknown);
+            }
+            Err(unknown) => unknown,
         };
-        let functions = [source, target];
-        self.search.tried = 0;
-        let found = match unknown.obstacle {
-            Obstacle::Signatures => None,
-            _ => self.search.explore(image, functions),
-        };
-        unknown.inputs_tried = self.search.tried;
+        let (functions, Self { judge, product, search }) = ([source, target], self);
+        search.tried = 0;
+        let mut found =
+            search.glance(image, functions).or_else(|| search.explore(image, functions));
+        if found.is_none() {
+            judge.allow(0);
+            unknown.depth = product.search(judge, image, functions, unknown.at[0], &mut |input| {
+                found =
+                    found.take().or_else(|| search.replay(image, functions, input, WITNESS_FUEL));
+                found.is_some()
+            });
+        }
+        unknown.inputs_tried = search.tried;
+        unknown.needs_z3 |= judge.effort.needs_z3;
         match found {
             Some(found) if found.is_abstract && !search::have_same_opaques(functions) => {
                 Verdict::Unknown(Unknown { hangs_on_opaque_code: true, ..unknown })
@@ -53,10 +74,14 @@ impl Prover {
         source: &Function,
         target: &Function,
     ) -> Result<(), Unknown> {
+        self.judge.allow(source.size() + target.size());
         self.product.prove(&mut self.judge, image, [source, target]).map_err(|gap| Unknown {
             obstacle: gap.obstacle,
             at: gap.at,
             inputs_tried: 0,
+            depth: 0,
+            needs_z3: self.judge.effort.needs_z3,
+            too_hard: smt::HAS_Z3 && (self.judge.effort.too_hard > 0 || self.judge.is_exhausted()),
             hangs_on_opaque_code: false,
         })
     }

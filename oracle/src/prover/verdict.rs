@@ -1,6 +1,6 @@
 //! What the prover says of a pair of functions.
 
-use crate::interpreter::{Description, Input};
+use crate::interpreter::{Description, Input, Typed};
 use phizz_ir::{Block, Inst};
 use std::fmt;
 use strum::Display;
@@ -32,6 +32,8 @@ impl Verdict {
 pub struct Counterexample {
     /// The arguments, and the world around the run.
     pub input: Input,
+    /// How long the source may run on it.
+    pub fuel: u64,
     /// Whether the runs pass opaque instructions. Their real meaning may rule the path out.
     pub is_abstract: bool,
     /// The first thing that differs.
@@ -49,6 +51,9 @@ pub struct Run {
     pub omitted: usize,
     /// The instruction at which the difference shows.
     pub inst: Option<Inst>,
+    /// The first value that it computes and the other function does not, if the other has such a
+    /// value from an instruction of the same kind.
+    pub first_difference: Option<(Inst, Typed)>,
 }
 
 /// What a proof could not show.
@@ -89,6 +94,12 @@ pub struct Unknown {
     pub at: [Inst; 2],
     /// How many inputs were run in the search for a counterexample.
     pub inputs_tried: usize,
+    /// How many branches deep that search followed every path on terms.
+    pub depth: u32,
+    /// Whether a question came up that takes Z3, in a build that has none.
+    pub needs_z3: bool,
+    /// Whether Z3 reached its resource limit.
+    pub too_hard: bool,
     /// Whether the runs differ, but in code whose opaque instructions the pass rewrote.
     pub hangs_on_opaque_code: bool,
 }
@@ -97,9 +108,20 @@ impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.obstacle)?;
         if self.hangs_on_opaque_code {
-            f.write_str("; the two have different opaque instructions, whose meaning is not known")
-        } else {
-            write!(f, "; no difference on {} inputs", self.inputs_tried)
+            return f.write_str(
+                "; the two have different opaque instructions, whose meaning is not known",
+            );
+        } else if self.needs_z3 {
+            f.write_str("; this takes Z3, and the build has no `z3` feature")?;
+        } else if self.too_hard {
+            f.write_str("; Z3 reached its resource limit")?;
         }
+        if self.inputs_tried > 0 {
+            write!(f, "; no difference was found on {} inputs", self.inputs_tried)?;
+        }
+        if self.depth > 0 {
+            write!(f, ", or by unrolling {} branches deep", self.depth)?;
+        }
+        Ok(())
     }
 }

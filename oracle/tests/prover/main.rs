@@ -3,6 +3,7 @@
 mod control;
 mod machine;
 mod memory;
+mod solver;
 mod values;
 
 use phizz_ir::{target, text};

@@ -13,6 +13,7 @@ pub use cases::{Generated, Given, Shard};
 pub use replay::Replayed;
 pub use summary::{PassTally, Skipped, Summary, Tally};
 
+use crate::proofs::Proofs;
 use crate::{Checks, Finding, Guard, Identity, PlanError, StoreError, Subject};
 use cases::Cases;
 use rustc_hash::FxHashSet;
@@ -53,6 +54,8 @@ pub struct Campaign {
     pub subject: Arc<dyn Subject>,
     /// The checks that every case gets. Some get the metamorphic ones in any event.
     pub checks: Checks,
+    /// If set, each pass is also proved on each case.
+    pub proofs: Option<Proofs>,
     /// How many threads check cases. The default is one for each core.
     pub jobs: NonZeroUsize,
     /// When to stop, even if cases are left.
@@ -82,6 +85,7 @@ impl Campaign {
         Self {
             subject,
             checks: Checks::default(),
+            proofs: None,
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             time_limit: None,
             stop_at_first_finding: false,
@@ -120,8 +124,13 @@ impl Campaign {
     ) -> Result<Summary, CampaignError> {
         let start = Instant::now();
         let deadline = self.time_limit.and_then(|limit| start.checked_add(limit));
-        let mut schedule =
-            Schedule::new(Arc::clone(&cases), self.checks, deadline, Arc::clone(&self.interrupt));
+        let mut schedule = Schedule::new(
+            Arc::clone(&cases),
+            self.checks,
+            self.proofs.clone(),
+            deadline,
+            Arc::clone(&self.interrupt),
+        );
         if self.subject.works_in_batches() {
             schedule.batch_scale = PREVIEWED_BATCH_SCALE;
         }

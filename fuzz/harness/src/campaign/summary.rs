@@ -1,5 +1,6 @@
 //! What a campaign found, and what it covered.
 
+use crate::proofs::ProofTally;
 use crate::shapes::{Shape, Shapes};
 use crate::{Finding, Flow, Identity, Name};
 use fixedbitset::FixedBitSet;
@@ -44,6 +45,11 @@ impl Summary {
     /// The findings that were not known before.
     pub fn new_findings(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| !finding.known)
+    }
+
+    /// Whether something was skipped, or is neither proved nor refuted.
+    pub fn is_incomplete(&self) -> bool {
+        !self.skipped.is_empty() || self.tally.proofs.as_ref().is_some_and(|it| it.unknown > 0)
     }
 
     /// Instructions checked per second.
@@ -104,6 +110,8 @@ pub struct Tally {
     pub passes: BTreeMap<Name, PassTally>,
     /// The subject's own counters.
     pub counters: BTreeMap<&'static str, u64>,
+    /// What the prover made of them, if it was asked.
+    pub proofs: Option<ProofTally>,
     pub(super) shapes: [u64; Shape::COUNT],
 }
 
@@ -121,6 +129,7 @@ impl Default for Tally {
             flow,
             passes,
             counters,
+            proofs: None,
             shapes: [0; Shape::COUNT],
         }
     }
@@ -188,6 +197,9 @@ impl AddAssign for Tally {
         self.edges += other.edges;
         self.edges_taken += other.edges_taken;
         self.flow += other.flow;
+        if let Some(proofs) = other.proofs {
+            *self.proofs.get_or_insert_default() += proofs;
+        }
         other
             .passes
             .into_iter()

@@ -2,8 +2,10 @@
 
 use super::cases::{Assignment, Cases, Workbench};
 use super::{Skipped, Tally};
+use crate::proofs::{Attempt, Proofs, prove_passes};
 use crate::shapes::ShapeFinder;
 use crate::{Case, CheckError, Checker, Checks, Failure, Guard, Kind};
+use phizz_oracle::prover::Prover;
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -18,6 +20,7 @@ pub(super) struct Schedule {
     checks: Checks,
     /// How many times the usual size a batch has.
     pub(super) batch_scale: u64,
+    proofs: Option<Proofs>,
     next_batch: AtomicU64,
     deadline: Option<Instant>,
     stopped: AtomicBool,
@@ -28,6 +31,7 @@ impl Schedule {
     pub(super) fn new(
         cases: Arc<dyn Cases>,
         checks: Checks,
+        proofs: Option<Proofs>,
         deadline: Option<Instant>,
         interrupt: Arc<AtomicBool>,
     ) -> Self {
@@ -35,6 +39,7 @@ impl Schedule {
             cases,
             checks,
             batch_scale: 1,
+            proofs,
             next_batch: AtomicU64::new(0),
             deadline,
             stopped: AtomicBool::new(false),
@@ -98,6 +103,7 @@ impl Batch {
 
 thread_local! {
     static TOOLS: RefCell<(Workbench, ShapeFinder)> = RefCell::default();
+static PROVER: RefCell<Prover> = RefCell::default();
 }
 
 /// Takes batches until there are none left, and sends each with its position in the order.
@@ -179,6 +185,7 @@ fn run_batch(
     shapes: &mut ShapeFinder,
 ) -> Batch {
     let (cases, mut batch) = (&*schedule.cases, Batch::default());
+    batch.tally.proofs = schedule.proofs.as_ref().map(|_| Default::default());
     let mut previewed = preview(schedule, position, checker, bench).into_iter();
     // The work of a preview is not thrown away when time runs out.
     let is_paid_for = previewed.len() > 0;
@@ -191,7 +198,8 @@ fn run_batch(
         batch.visited.extend((!is_generated).then_some(number));
         let mut changed = Vec::new();
         let mut plans = other_plans.into_iter();
-        let mut verdict = Ok(());
+        let (mut verdict, mut attempt, mut fully_defined) = (Ok(()), Attempt::default(), true);
+
         for plan in 0.. {
             checker.label(crate::check::Label { case: number, plan });
             verdict = checker.check(&case, checks);
@@ -202,6 +210,12 @@ fn run_batch(
                     .cloned()
                     .zip(checker.observations().changed.iter().copied()),
             );
+            fully_defined &= checker.observations().fully_defined;
+            if let Some(proofs) = schedule.proofs.as_ref().filter(|_| verdict.is_ok()) {
+                verdict = PROVER.with_borrow_mut(|prover| {
+                    prove_passes(proofs, prover, checker, &mut case, &mut attempt)
+                });
+            }
             let Some(next) = plans.next().filter(|_| verdict.is_ok()) else { break };
             case.plan = next;
         }
@@ -221,11 +235,7 @@ fn run_batch(
         };
         batch.tally.add_case(&case.function, &checker.observations().coverage, &mut changed);
         if is_generated {
-            assert!(
-                checker.observations().fully_defined,
-                "{} is not fully defined",
-                cases.origin(number)
-            );
+            assert!(fully_defined, "{} is not fully defined", cases.origin(number));
             batch.tally.add_shapes(shapes.measure(&case.function));
             if number.is_multiple_of(FLOW_PERIOD) {
                 batch.tally.flow.measure(&case);
@@ -239,6 +249,9 @@ fn run_batch(
                 break;
             }
         } else {
+            if let Some(proofs) = &mut batch.tally.proofs {
+                proofs.add(attempt, || cases.origin(number));
+            }
             bench.recycle(case);
         }
     }

@@ -39,6 +39,7 @@ impl Checks {
         Self {
             metamorphic: self.metamorphic
                 && failure.oracle != Oracle::Interpreter
+                && failure.oracle != Oracle::Prover
                 && failure.oracle != Oracle::Verifier,
         }
     }

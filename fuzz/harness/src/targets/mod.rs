@@ -10,6 +10,7 @@ pub use seeds::{cross_over_seeds, mutate_seed};
 
 use crate::campaign::Workbench;
 use crate::generator::Choices;
+use crate::proofs::Trials;
 use crate::reducer::{Verdict, reduce};
 use crate::{
     Case, CaseFile, CheckError, Checks, Engine, Finding, Generated, Guard, Identity, Mix, Plan,
@@ -24,6 +25,8 @@ use strum::{Display, EnumIter, EnumString};
 /// The plan is read backwards from so many bytes at the end of the input, and the function
 /// forwards from its start. A change to one then leaves the other as it is.
 const PLAN_BYTES: usize = 256;
+/// How many corrupted pairs the prover gets from one input.
+const MUTANTS: usize = 4;
 
 /// A fuzz target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
@@ -41,6 +44,8 @@ pub enum Target {
     RoundTrip,
     /// The input is a `.pz` or `.ll` file, which the fuzzer mutates as IR.
     MutateIr,
+    /// The prover is held against the interpreter, on what passes give and on corruptions of it.
+    Prover,
     /// The `.pz` reader gets raw bytes.
     ParsePz,
     /// The `.ll` reader gets raw bytes.
@@ -52,7 +57,7 @@ pub enum Target {
 pub enum Crash {
     /// A pass broke a case.
     Finding(Box<Finding>),
-    /// A reader or the printer is at fault.
+    /// A reader, the printer or the prover is at fault.
     Text {
         /// What it does wrong.
         message: String,
@@ -82,6 +87,7 @@ pub struct Runner {
     cases: Generated,
     guard: Guard,
     bench: Workbench,
+    trials: Option<Trials>,
 }
 
 impl Runner {
@@ -95,6 +101,7 @@ impl Runner {
             cases,
             guard: Guard::new(Arc::new(Engine), pass_timeout),
             bench: Workbench::default(),
+            trials: None,
         })
     }
 
@@ -107,7 +114,7 @@ impl Runner {
             Target::Pipeline => plan(Mix::Pipeline),
             Target::EachPass => plan(Mix::OnePass),
             Target::PassOrders => plan(Mix::AnyOrder),
-            Target::RoundTrip => plan(Mix::All),
+            Target::RoundTrip | Target::Prover => plan(Mix::All),
             Target::ParallelCopies => return vec![parallel_copies::case(plan(Mix::All), choices)],
             Target::MutateIr => return seeds::cases(bytes, &self.cases.plan, &mut self.bench),
             Target::ParsePz | Target::ParseLl => return Vec::new(),
@@ -120,6 +127,12 @@ impl Runner {
         match self.target {
             Target::ParsePz => readers::check(readers::pz, bytes),
             Target::ParseLl => readers::check(readers::ll, bytes),
+            Target::Prover => self.cases(bytes).iter().try_for_each(|case| {
+                let trials = self.trials.get_or_insert_with(|| Trials::new(Arc::new(Engine)));
+                let choices = &mut Choices::from_bytes(&bytes[bytes.len() / 2..]);
+                let outcome = trials.run(case, MUTANTS, choices);
+                outcome.map_err(|it| Crash::Text { message: it.message, text: it.listing })
+            }),
             _ => self.cases(bytes).into_iter().try_for_each(|case| self.check(Arc::new(case))),
         }
     }

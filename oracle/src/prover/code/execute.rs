@@ -4,6 +4,7 @@ use super::{Code, Registers};
 use crate::interpreter::Image;
 use crate::prover::Obstacle;
 use crate::prover::claim::Claim;
+use crate::prover::judge::Judge;
 use crate::prover::terms::{Facts, Kind, Range, Term, Terms};
 use phizz_ir::target::Flow;
 use phizz_ir::{
@@ -100,7 +101,9 @@ pub(in crate::prover) struct Executor<'a> {
     pub image: &'a Image<'a>,
     pub code: &'a Code,
     pub rules: Rules,
-    pub terms: &'a mut Terms,
+    pub judge: &'a mut Judge,
+    /// Whether it is the source.
+    pub leads: bool,
     pub registers: &'a mut Registers,
     pub log: &'a mut Log,
     /// The bits that each function's nth `freeze` of a term chooses. The source is free to choose
@@ -149,12 +152,12 @@ impl Executor<'_> {
         let (defs, inputs) = self.function.defs_and_inputs(inst);
         let result = match self.function.opcode(inst) {
             Opcode::Copy => self.read(inputs[0])?,
-            Opcode::ImplicitDef => self.terms.undefined(self.width_of(defs[0])),
+            Opcode::ImplicitDef => self.judge.terms.undefined(self.width_of(defs[0])),
             Opcode::Op(op) => {
                 let mut values = [Term::NONE; 3];
                 for (value, &input) in values.iter_mut().zip(inputs) {
                     let bits = self.read(input)?;
-                    *value = self.terms.whole(bits);
+                    *value = self.judge.terms.whole(bits);
                 }
                 self.operate(op, self.width_of(defs[0]), &values[..op.arity()])?
             }
@@ -168,6 +171,7 @@ impl Executor<'_> {
             }
             opcode => return self.step_with_no_single_result(inst, opcode),
         };
+        let result = self.share(result);
         self.clobber(inputs);
         self.write(defs[0], result);
         Ok(Exit::Onward)
@@ -185,7 +189,7 @@ impl Executor<'_> {
             Opcode::MemSet { .. } => self.write_many(Kind::Fill, inputs)?,
             Opcode::Assume => {
                 let holds = self.read(inputs[0])?;
-                let fails = self.terms.not(holds);
+                let fails = self.judge.terms.not(holds);
                 self.log.claim(Claim::Zero(fails));
             }
             Opcode::Asm(_) => self.asm(inst)?,
@@ -203,6 +207,20 @@ impl Executor<'_> {
         Ok(Exit::Onward)
     }
 
+    /// In a thorough proof the source offers each value that it computes, and the target takes
+    /// the source's term for one that it computes in another way.
+    #[inline]
+    pub(super) fn share(&mut self, term: Term) -> Term {
+        if !self.judge.uses_solver || self.judge.terms.facts(term).private {
+            term
+        } else if self.leads {
+            self.judge.offer(term);
+            term
+        } else {
+            self.judge.adopt(term)
+        }
+    }
+
     fn first_target(&self, inst: Inst) -> Exit {
         Exit::To(self.function.targets(inst).next().expect("the verifier found a block here"))
     }
@@ -214,13 +232,13 @@ impl Executor<'_> {
         inputs: &[Term],
     ) -> Result<Term, Obstacle> {
         if op.is_division() {
-            if inputs.iter().any(|&input| self.terms.facts(input).private) {
+            if inputs.iter().any(|&input| self.judge.terms.facts(input).private) {
                 return Err(Obstacle::Slots);
             }
             let signed = matches!(op, Op::SDiv | Op::SRem);
             self.log.claim(Claim::Divides { signed, dividend: inputs[0], divisor: inputs[1] });
         }
-        Ok(self.terms.op(op, width, inputs))
+        Ok(self.judge.terms.op(op, width, inputs))
     }
 
     pub(super) fn note_access(&mut self, range: Range, align: Align, writes: bool) {
@@ -234,8 +252,8 @@ impl Executor<'_> {
             self.log.claim(Claim::Span { address: from, length, writes: false });
         }
         self.log.claim(Claim::Span { address: to, length, writes: true });
-        let rest = self.terms.append(from, length);
-        self.log.world = self.terms.make(kind, Width::BIT, &[self.log.world, to, rest]);
+        let rest = self.judge.terms.append(from, length);
+        self.log.world = self.judge.terms.make(kind, Width::BIT, &[self.log.world, to, rest]);
         self.clobber(inputs);
         Ok(())
     }
@@ -243,20 +261,20 @@ impl Executor<'_> {
     /// Each piece is frozen on its own, so that a value is frozen alike when it has been widened.
     fn freeze(&mut self, value: Term) -> Term {
         if !self.rules.freeze {
-            return self.terms.thaw(value);
+            return self.judge.terms.thaw(value);
         }
-        let pieces: SmallVec<[_; 2]> = self.terms.pieces(value).collect();
+        let pieces: SmallVec<[_; 2]> = self.judge.terms.pieces(value).collect();
         let mut result = None;
         for (_, mut piece) in pieces {
-            if !self.terms.is_defined(piece) {
-                let width = self.terms.width(piece);
+            if !self.judge.terms.is_defined(piece) {
+                let width = self.judge.terms.width(piece);
                 let earlier = self.log.frozen.iter().filter(|&&other| other == piece).count();
-                let fresh = || self.terms.fresh(Kind::Variable, width, Facts::default());
+                let fresh = || self.judge.terms.fresh(Kind::Variable, width, Facts::default());
                 let filler = *self.fillers.entry((piece, earlier)).or_insert_with(fresh);
                 self.log.frozen.push(piece);
-                piece = self.terms.make(Kind::Frozen, width, &[piece, filler]);
+                piece = self.judge.terms.make(Kind::Frozen, width, &[piece, filler]);
             }
-            result = Some(result.map_or(piece, |low| self.terms.concat(low, piece)));
+            result = Some(result.map_or(piece, |low| self.judge.terms.concat(low, piece)));
         }
         result.expect("a value has a piece")
     }
@@ -280,10 +298,10 @@ impl Executor<'_> {
                     let shifted = self.shift_out(selector);
                     self.write(rest, shifted);
                 }
-                let bit = self.terms.low(selector, Width::BIT);
+                let bit = self.judge.terms.low(selector, Width::BIT);
                 let mut ways = [Exit::Onward, to(inputs[1])];
                 ways.rotate_left(usize::from(sense == Sense::Unless));
-                Decision::on_bit(self.terms, bit, ways[0], ways[1])
+                Decision::on_bit(&self.judge.terms, bit, ways[0], ways[1])
             }
             Opcode::AsmGoto => {
                 let mask = self.read(inputs[1])?;
@@ -292,10 +310,10 @@ impl Executor<'_> {
                 self.clobber(inputs);
                 defs.iter().zip(moved).for_each(|(&def, value)| self.write(def, value));
                 // Every tested bit must be defined, which `eq` would not ask.
-                let bits = self.terms.thaw(selector);
-                let tested = self.terms.binary(Op::And, bits, mask);
-                let is_zero = self.terms.with(Op::ICmp(IntCond::Ult), tested, 1);
-                Decision::on_bit(self.terms, is_zero, self.first_target(inst), Exit::Onward)
+                let bits = self.judge.terms.thaw(selector);
+                let tested = self.judge.terms.binary(Op::And, bits, mask);
+                let is_zero = self.judge.terms.with(Op::ICmp(IntCond::Ult), tested, 1);
+                Decision::on_bit(&self.judge.terms, is_zero, self.first_target(inst), Exit::Onward)
             }
             Opcode::Switch => {
                 let cases = inputs[2..].as_chunks::<2>().0.iter();
@@ -318,11 +336,11 @@ impl Executor<'_> {
 
     /// `bits` shifted right by one, with a zero above it even if it is poison.
     fn shift_out(&mut self, bits: Term) -> Term {
-        match self.terms.width(bits) {
-            Width::BIT => self.terms.constant(Width::BIT, 0),
+        match self.judge.terms.width(bits) {
+            Width::BIT => self.judge.terms.constant(Width::BIT, 0),
             width => {
-                let rest = self.terms.high(bits, 1);
-                self.terms.pad_with_zeros(rest, width)
+                let rest = self.judge.terms.high(bits, 1);
+                self.judge.terms.pad_with_zeros(rest, width)
             }
         }
     }

@@ -6,8 +6,8 @@ use crate::analysis::refill;
 use crate::prover::Obstacle;
 use crate::prover::terms::{ADDRESS, Extent, Kind, Range, Term};
 use phizz_ir::{
-    Align, Base, Constant, Definition, EntityRef, Linkage, Op, Operand, OperandKind, Part, Slot,
-    Symbol, Width,
+    Align, Base, Constant, Definition, EntityRef, Linkage, Op, Operand, OperandFlags, OperandKind,
+    Part, Slot, Symbol, Width,
 };
 
 /// The term in each place, with a record of the changes so that they can be taken back.
@@ -63,19 +63,22 @@ impl Executor<'_> {
     pub fn read(&mut self, operand: Operand) -> Result<Term, Obstacle> {
         let bits = match operand.kind {
             OperandKind::Const(constant) => return Ok(self.constant(self.function[constant])),
-            _ if operand.is_undef() => return Ok(self.terms.undefined(self.width_of(operand))),
+            _ if operand.is_undef() => {
+                return Ok(self.judge.terms.undefined(self.width_of(operand)));
+            }
             OperandKind::Virtual(reg) => {
                 let all = self.registers.get(Places::of_virtual(reg))?;
-                let part = |part: Part| self.terms.extract(all, part.offset.into(), part.width);
+                let part =
+                    |part: Part| self.judge.terms.extract(all, part.offset.into(), part.width);
                 operand.part.map_or(all, part)
             }
             OperandKind::Physical(reg, ty) => {
                 let info = &self.function.machine().registers[reg];
                 if let Some(bits) = info.constant {
-                    return Ok(self.terms.constant(ty.width(), bits));
+                    return Ok(self.judge.terms.constant(ty.width(), bits));
                 }
                 let root = self.registers.get(self.code.places.of_root(info.root))?;
-                self.terms.extract(root, info.part.offset.into(), ty.width())
+                self.judge.terms.extract(root, info.part.offset.into(), ty.width())
             }
             OperandKind::Block(_) | OperandKind::Clobbers(_) => unreachable!("it is not a value"),
         };
@@ -83,7 +86,7 @@ impl Executor<'_> {
         if operand.vreg().is_some() && operand.part.is_none() {
             return Ok(bits);
         }
-        Ok(self.terms.whole(bits))
+        Ok(self.judge.terms.whole(bits))
     }
 
     #[inline]
@@ -93,7 +96,7 @@ impl Executor<'_> {
             (OperandKind::Virtual(reg), Some(part)) => {
                 let place = Places::of_virtual(reg);
                 if def.is_undef() {
-                    let rest = self.terms.undefined(self.code.places.width(place));
+                    let rest = self.judge.terms.undefined(self.code.places.width(place));
                     self.registers.set(place, rest);
                 }
                 self.write_part(place, part, value);
@@ -102,14 +105,22 @@ impl Executor<'_> {
                 let info = &self.function.machine().registers[reg];
                 let root = self.code.places.of_root(info.root);
                 if info.clears_root {
-                    let zero = self.terms.constant(self.code.places.width(root), 0);
+                    let zero = self.judge.terms.constant(self.code.places.width(root), 0);
                     self.registers.set(root, zero);
                 }
-                let value = self.terms.pad(value, info.part.width);
+                let value = self.judge.terms.pad(value, info.part.width);
                 self.write_part(root, info.part, value);
             }
             _ => unreachable!("the verifier found a register here"),
         }
+    }
+
+    /// The place that `def` replaces, if it says that nothing will read it.
+    pub(super) fn dead_place(&self, def: Operand) -> Option<Place> {
+        let place = self.code.places.of_register(self.function, def)?;
+        (def.flags.contains(OperandFlags::DEAD)
+            && self.width_of(def) == self.code.places.width(place))
+        .then_some(place)
     }
 
     /// A place with no value is dead, and stays so when only a part of it is written.
@@ -117,7 +128,7 @@ impl Executor<'_> {
         if part.width == self.code.places.width(place) {
             self.registers.set(place, value);
         } else if let Ok(old) = self.registers.get(place) {
-            let new = self.terms.insert(old, part, value);
+            let new = self.judge.terms.insert(old, part, value);
             self.registers.set(place, new);
         }
     }
@@ -127,7 +138,7 @@ impl Executor<'_> {
     pub fn clobber(&mut self, inputs: &[Operand]) {
         for reg in clobbered(self.function, inputs) {
             let info = &self.function.machine().registers[reg];
-            let undefined = self.terms.undefined(info.part.width);
+            let undefined = self.judge.terms.undefined(info.part.width);
             self.write_part(self.code.places.of_root(info.root), info.part, undefined);
         }
     }
@@ -135,19 +146,19 @@ impl Executor<'_> {
     fn constant(&mut self, constant: Constant) -> Term {
         let width = constant.ty().width();
         let (base, offset) = match constant {
-            Constant::Bits(_, bits) => return self.terms.constant(width, bits),
+            Constant::Bits(_, bits) => return self.judge.terms.constant(width, bits),
             Constant::Poison(_) if self.rules.poison => {
-                return self.terms.make(Kind::Poison, width, &[]);
+                return self.judge.terms.make(Kind::Poison, width, &[]);
             }
-            Constant::Undef(_) | Constant::Poison(_) => return self.terms.undefined(width),
+            Constant::Undef(_) | Constant::Poison(_) => return self.judge.terms.undefined(width),
             Constant::Address(base, offset) => (base, offset),
         };
         let base = match base {
             Base::Symbol(symbol) => self.symbol(symbol),
             Base::Slot(slot) => self.slot(slot),
-            Base::Block(..) => self.terms.constant(ADDRESS, self.image.address(base).into()),
+            Base::Block(..) => self.judge.terms.constant(ADDRESS, self.image.address(base).into()),
         };
-        if offset == 0 { base } else { self.terms.with(Op::Add, base, offset as u128) }
+        if offset == 0 { base } else { self.judge.terms.with(Op::Add, base, offset as u128) }
     }
 
     fn symbol(&mut self, symbol: Symbol) -> Term {
@@ -161,17 +172,20 @@ impl Executor<'_> {
             }
             _ => (0, false),
         };
-        self.terms
+        self.judge
+            .terms
             .object(Kind::Symbol(symbol), Extent { size, align: info.align.bytes(), writable })
     }
 
     fn slot(&mut self, slot: Slot) -> Term {
         if self.code.places.cell(slot, 0).is_some() {
-            return self.terms.make(Kind::PrivateSlot(slot), ADDRESS, &[]);
+            return self.judge.terms.make(Kind::PrivateSlot(slot), ADDRESS, &[]);
         }
         let info = self.function.slots[slot];
         let (size, align) = (info.size.into(), info.align.bytes());
-        self.terms.object(Kind::Slot(slot), Extent { size, align, writable: !self.rules.lifetimes })
+        self.judge
+            .terms
+            .object(Kind::Slot(slot), Extent { size, align, writable: !self.rules.lifetimes })
     }
 
     /// The cell and the part of it that `range` is, if its address comes from a private slot.
@@ -180,10 +194,10 @@ impl Executor<'_> {
         range: Range,
         align: Align,
     ) -> Result<Option<(Place, Part)>, Obstacle> {
-        if !self.terms.facts(range.base).private {
+        if !self.judge.terms.facts(range.base).private {
             return Ok(None);
         }
-        let Kind::PrivateSlot(slot) = self.terms[range.base].kind else {
+        let Kind::PrivateSlot(slot) = self.judge.terms[range.base].kind else {
             return Err(Obstacle::Slots);
         };
         let info = self.function.slots[slot];
@@ -197,21 +211,31 @@ impl Executor<'_> {
         Ok(self.code.places.cell(slot, offset).map(|cell| (cell, part)))
     }
 
+    fn range(&mut self, address: Term, bytes: u32) -> Range {
+        let range = self.judge.terms.range(address, bytes);
+        let base = self.share(range.base);
+        if base == range.base {
+            return range;
+        }
+        let start = self.judge.terms.start(Range { base, ..range });
+        self.judge.terms.range(start, bytes)
+    }
+
     pub(super) fn load(
         &mut self,
         address: Term,
         width: Width,
         align: Align,
     ) -> Result<Term, Obstacle> {
-        let range = self.terms.range(address, width.bytes());
+        let range = self.range(address, width.bytes());
         let bytes = if let Some((cell, part)) = self.private_part(range, align)? {
-            self.terms.extract(self.registers.get(cell)?, part.offset.into(), part.width)
+            self.judge.terms.extract(self.registers.get(cell)?, part.offset.into(), part.width)
         } else {
             self.note_access(range, align, false);
-            self.terms.load(self.log.world, range)
+            self.judge.terms.load(self.log.world, range)
         };
-        let bits = self.terms.low(bytes, width);
-        Ok(self.terms.whole(bits))
+        let bits = self.judge.terms.low(bytes, width);
+        Ok(self.judge.terms.whole(bits))
     }
 
     pub(super) fn store(
@@ -220,13 +244,13 @@ impl Executor<'_> {
         value: Term,
         align: Align,
     ) -> Result<(), Obstacle> {
-        let range = self.terms.range(address, self.terms.width(value).bytes());
-        let bytes = self.terms.pad(value, Width::of(8 * range.bytes));
+        let range = self.range(address, self.judge.terms.width(value).bytes());
+        let bytes = self.judge.terms.pad(value, Width::of(8 * range.bytes));
         if let Some((cell, part)) = self.private_part(range, align)? {
             self.write_part(cell, part, bytes);
         } else {
             self.note_access(range, align, true);
-            self.log.world = self.terms.store(self.log.world, range, bytes);
+            self.log.world = self.judge.terms.store(self.log.world, range, bytes);
         }
         Ok(())
     }

@@ -1,15 +1,34 @@
 //! Showing that the target has no undefined behaviour where the source has none.
 
-use super::{Given, Judge};
+use super::{Given, Goal, Judge};
 use crate::prover::claim::Claim;
-use crate::prover::terms::{Range, Term};
+use crate::prover::terms::Range;
 use phizz_ir::Align;
 
 impl Judge {
     /// Whether `claim` holds wherever `given` does. The accesses that still count start at
     /// `first_access`.
     pub fn follows(&mut self, claim: Claim, given: Given<'_>, first_access: usize) -> bool {
-        self.follows_plainly(claim, given, first_access)
+        if self.follows_plainly(claim, given, first_access) {
+            return true;
+        }
+        let Claim::Access { range, align, writes } = claim else {
+            return !matches!(claim, Claim::Span { .. }) && self.solve(Goal::Holds(claim), given);
+        };
+        // The source may make the same access, and spell its address in another way.
+        let start = self.terms.start(range);
+        let found = given.iter().skip(first_access).rev().any(|&(known, _)| {
+            let Claim::Access { range: ours, align: promised, writes: may_write } = known else {
+                return false;
+            };
+            let our_start = self.terms.start(ours);
+            (ours.bytes >= range.bytes && promised >= align && (may_write || !writes))
+                && self.uses_solver
+                && self.resemble(our_start, start)
+                && self.solve(Goal::Refines(our_start, start), given)
+        });
+        self.last_failure = Some(Goal::Holds(claim));
+        found
     }
 
     /// Like [`Judge::follows`], going by the shapes of the terms alone.
@@ -81,11 +100,5 @@ impl Judge {
             let byte = Claim::Access { range: range.byte(index), align, writes };
             given.iter().rev().any(|&(known, _)| self.implies(known, byte))
         })
-    }
-
-    /// Whether `bit` is plainly not 0 wherever `given` holds.
-    pub fn rules_out_zero(&mut self, bit: Term, given: Given<'_>) -> bool {
-        let opposite = self.terms.not(bit);
-        self.follows(Claim::Zero(opposite), given, 0)
     }
 }

@@ -62,7 +62,11 @@ impl Judge {
     }
 
     /// The stores that lead to each world since they parted, latest first, and the worlds before.
-    fn stores_apart(&mut self, source: Term, target: Term) -> Option<([Stores; 2], [Term; 2])> {
+    pub(super) fn stores_apart(
+        &mut self,
+        source: Term,
+        target: Term,
+    ) -> Option<([Stores; 2], [Term; 2])> {
         let (mut stores, mut worlds) = ([Stores::new(), Stores::new()], [source, target]);
         while worlds[0] != worlds[1] {
             // The newer term cannot be an ancestor of the older.

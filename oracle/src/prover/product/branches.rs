@@ -7,7 +7,7 @@ use crate::prover::Obstacle;
 use crate::prover::claim::Claim;
 use crate::prover::code::{Decision, Exit, Stop};
 use crate::prover::terms::{Kind, Term};
-use phizz_ir::{IntCond, Op, Width};
+use phizz_ir::{Inst, IntCond, Op, Opcode, Width};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -23,7 +23,7 @@ struct Way {
     pivot: Option<Rc<Pivot>>,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     pub(super) fn both_branch(&mut self, path: &mut Path) -> Result<Progress, Obstacle> {
         if path.pivot.is_some()
             && let Some(progress) = self.pass_by_pivot(path)?
@@ -55,7 +55,9 @@ impl Walk<'_> {
         if keeps_going {
             self.sides[SOURCE].log.claim(Claim::Defined(ours.selector));
         }
-        for side in [TARGET, SOURCE] {
+        // A branch that only the source has is more likely, unless the target's is part of a select.
+        let is_idle = self.only_way(SOURCE, path.cursors[SOURCE].at, &ours).is_some();
+        for side in if is_idle { [SOURCE, TARGET] } else { [TARGET, SOURCE] } {
             if let Some(progress) = self.pass_quietly(side, path)? {
                 return Ok(progress);
             }
@@ -63,6 +65,40 @@ impl Walk<'_> {
         // After the source has forked alone, the target is the one that has to catch up.
         let is_behind = path.forks_alone % 2 == 1 && ours.cases.len() <= 2;
         self.fork_alone(if is_behind { TARGET } else { SOURCE }, path)
+    }
+
+    /// Whether the branches that the two have come to are each other's, as far as is plain. If one
+    /// function has a branch that the other lacks, a cut there would have them out of step.
+    pub(super) fn are_in_step(&mut self, path: &Path) -> Result<bool, Obstacle> {
+        let marks = SIDES.map(|side| self.mark(side));
+        let (ours, theirs) = (self.decide(SOURCE, path)?, self.decide(TARGET, path)?);
+        SIDES.into_iter().for_each(|side| self.go_back(side, marks[side]));
+        let [a, b] = [ours.selector, theirs.selector];
+        Ok(ours.cases.len() > 2
+            || [a, b].iter().all(|&it| self.judge.terms.known(it).is_some())
+            || self.judge.refines_freely(a, b)
+            || self.judge.terms.width(b) == Width::BIT && {
+                let opposite = self.judge.terms.not(b);
+                self.judge.refines_freely(a, opposite)
+            })
+    }
+
+    /// The way on from a branch whose ways all lead to one block.
+    fn only_way(&self, side: usize, at: Inst, decision: &Decision) -> Option<Exit> {
+        let function = self.functions[side];
+        let block = |exit| match (exit, function.next_inst(at)) {
+            (Exit::To(to), _) => Some(to),
+            (Exit::Onward, None) => function.next_block(function.block_of(at)),
+            (Exit::Onward, Some(next)) => {
+                function.targets(next).next().filter(|_| function.opcode(next) == Opcode::Jump)
+            }
+        };
+        let is_total = decision.otherwise.is_some()
+            || decision.cases.len() as u128 > self.judge.terms.width(decision.selector).mask();
+        let mut exits = decision.cases.iter().map(|case| case.1).chain(decision.otherwise);
+        let first =
+            exits.next().filter(|&first| (is_total || side == SOURCE) && block(first).is_some())?;
+        exits.all(|exit| block(exit) == block(first)).then_some(first)
     }
 
     pub(super) fn one_branches(
@@ -96,13 +132,16 @@ impl Walk<'_> {
     /// Whether the two choose by the same value, once the ways of the target's are renumbered.
     fn align(&mut self, ours: &Decision, theirs: &mut Decision) -> bool {
         let given = &self.sides[SOURCE].log.claims;
-        if self.judge.refines_given(ours.selector, theirs.selector, given) {
-            return true;
-        } else if self.judge.terms.width(theirs.selector) != Width::BIT {
-            return false;
+        if ours.selector == theirs.selector || self.judge.terms.width(theirs.selector) != Width::BIT
+        {
+            return self.judge.refines_given(ours.selector, theirs.selector, given);
         }
         let opposite = self.judge.terms.not(theirs.selector);
-        let is_inverted = self.judge.refines_given(ours.selector, opposite, given);
+        let is_inverted = self.judge.refines_freely(ours.selector, opposite);
+        if !is_inverted && self.judge.refines_given(ours.selector, theirs.selector, given) {
+            return true;
+        }
+        let is_inverted = is_inverted || self.judge.refines_given(ours.selector, opposite, given);
         if is_inverted {
             theirs.cases.iter_mut().for_each(|case| case.0 ^= 1);
             theirs.cases.reverse();
@@ -131,7 +170,29 @@ impl Walk<'_> {
             }
             ways.sort_unstable();
             ways.dedup();
+            if self.unrolling.is_some() {
+                let cases = self.ways_by_cases(ours, path);
+                for way in &mut ways {
+                    way.2 = cases.iter().find(|case| case.exit == way.0).and_then(|case| case.zero);
+                }
+            }
         }
+        if let Some(unrolling) = &self.unrolling {
+            let (function, at) = (self.functions[SOURCE], path.cursors[SOURCE].at);
+            let block = function.block_of(at);
+            let distance = |exit| match exit {
+                Some(Exit::To(to)) => unrolling.distance(to),
+                _ => {
+                    let others = function
+                        .successors(block)
+                        .iter()
+                        .filter(|&&to| function.targets(at).all(|it| it != to));
+                    others.map(|&to| unrolling.distance(to)).min().unwrap_or(u32::MAX)
+                }
+            };
+            ways.sort_by_key(|way| std::cmp::Reverse(distance(way.0)));
+        }
+        path.forks += 1;
         self.take_together(path, &ways)
     }
 
@@ -195,8 +256,12 @@ impl Walk<'_> {
             path.pivot.as_ref().and_then(|pivot| self.ways_by(pivot, &decision))
         {
             Some(ways)
+        } else if let Some(exit) = self.only_way(side, path.cursors[side].at, &decision) {
+            self.sides[side].log.claim(Claim::Defined(decision.selector));
+            Some(only(Some(exit)))
         } else {
-            self.implied_value(decision.selector).map(|value| only(decision.exit(value)))
+            self.implied_value(decision.selector, path.forks_alone > 0)
+                .map(|value| only(decision.exit(value)))
         };
         if let Some(ways) = ways {
             return self.take_alone(side, path, ways).map(Some);
@@ -219,13 +284,17 @@ impl Walk<'_> {
     }
 
     /// The value that the path in hand gives a condition.
-    fn implied_value(&mut self, selector: Term) -> Option<u128> {
+    fn implied_value(&mut self, selector: Term, has_forked: bool) -> Option<u128> {
         if self.judge.terms.width(selector) != Width::BIT {
             return None;
         }
         let given = &self.sides[SOURCE].log.claims;
-        let is_zero = self.judge.follows(Claim::Zero(selector), given, 0);
-        (is_zero || self.judge.rules_out_zero(selector, given)).then_some((!is_zero).into())
+        let opposite = self.judge.terms.not(selector);
+        let mut is_zero = |bit| match has_forked {
+            true => self.judge.follows(Claim::Zero(bit), given, 0),
+            false => self.judge.follows_plainly(Claim::Zero(bit), given, 0),
+        };
+        if is_zero(selector) { Some(0) } else { is_zero(opposite).then_some(1) }
     }
 
     fn ways_by(&mut self, pivot: &Pivot, decision: &Decision) -> Option<Vec<Way>> {

@@ -2,13 +2,14 @@
 
 use super::walk::{Path, Progress, Walk};
 use super::{SIDES, SOURCE, TARGET};
+use crate::interpreter::Origin;
 use crate::prover::Obstacle;
 use crate::prover::code::Exit;
 use crate::prover::terms::{Facts, Kind, Poison, Term};
 use phizz_ir::{Access, CallFlags, Effects, Function, Inst, Opcode, Signature, Width};
 use smallvec::SmallVec;
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     pub(super) fn event(&mut self, path: &mut Path) -> Result<Progress, Obstacle> {
         let at = path.cursors.map(|cursor| cursor.at);
         if !are_alike(self.functions, at) {
@@ -33,6 +34,7 @@ impl Walk<'_> {
         for side in SIDES {
             self.sides[side].log.world = after;
         }
+        self.count_event(path, at[SOURCE], after);
         (path.first_access, path.moves_alone) = (self.sides[SOURCE].log.claims.len(), 0);
 
         if let Opcode::Asm(_) = opcode {
@@ -46,7 +48,7 @@ impl Walk<'_> {
                 // Unwinding writes no results.
                 return self.after_call(path, &source[signature]);
             }
-            self.give_results(at, results)?;
+            self.give_results(path, results)?;
         }
         if let Opcode::Opaque(_) = opcode {
             let [ours, theirs] = SIDES.map(|side| self.executor(side).opaque_exits(at[side]));
@@ -56,6 +58,26 @@ impl Walk<'_> {
             return Ok(Progress::Done);
         }
         self.go_on(path)
+    }
+
+    /// Counts as the interpreter does, so that a path can be turned into its input.
+    fn count_event(&mut self, path: &mut Path, inst: Inst, after: Term) {
+        use Opcode::*;
+        let source = self.functions[SOURCE];
+        let (is_counted, rewrites) = match source.opcode(inst) {
+            Params | LandingPad(_) | Alloca(_) | StackSave | StackRestore | LifetimeStart
+            | LifetimeEnd => (false, false),
+            Call(_) | VaStart => (true, true),
+            Asm(_) | Opaque(_) => {
+                (true, source.effects(inst).intersects(Effects::WRITES | Effects::CALLS))
+            }
+            _ => (true, false),
+        };
+        path.events += u32::from(is_counted);
+        path.epoch += u32::from(rewrites);
+        if let Some(unrolling) = &mut self.unrolling {
+            unrolling.origins.epochs.insert(after, path.epoch);
+        }
     }
 
     fn go_on(&mut self, path: &mut Path) -> Result<Progress, Obstacle> {
@@ -69,12 +91,13 @@ impl Walk<'_> {
         let at = path.cursors.map(|cursor| cursor.at);
         let pads = SIDES.map(|side| self.functions[side].targets(at[side]).next().map(Exit::To));
         if pads[SOURCE].is_some() {
-            self.fork(path.clone(), pads, None);
+            let unwound = [&path.unwound[..], &[path.events - 1]].concat();
+            self.fork(Path { unwound, ..path.clone() }, pads, None);
         }
         if signature.flags.contains(CallFlags::NO_RETURN) {
             return Ok(Progress::Done);
         }
-        self.give_results(at, Facts::default())?;
+        self.give_results(path, Facts::default())?;
         self.go_on(path)
     }
 
@@ -106,7 +129,8 @@ impl Walk<'_> {
     }
 
     /// Writes the same new values to the defs of both. They are defined if `memory` is.
-    fn give_results(&mut self, at: [Inst; 2], memory: Facts) -> Result<(), Obstacle> {
+    fn give_results(&mut self, path: &Path, memory: Facts) -> Result<(), Obstacle> {
+        let at = path.cursors.map(|cursor| cursor.at);
         let mut results: SmallVec<[Term; 4]> = SmallVec::new();
         for side in SIDES {
             let mut executor = self.executor(side);
@@ -116,12 +140,21 @@ impl Walk<'_> {
                     let undefined = if memory.undefined == 0 { 0 } else { width.mask() };
                     let poison = memory.poison.min(Poison::Wholly);
                     let facts = Facts { undefined, poison, ..Facts::default() };
-                    results.push(executor.terms.fresh(Kind::Variable, width, facts));
-                } else if executor.terms.width(results[index]) != width {
+                    results.push(executor.judge.terms.fresh(Kind::Variable, width, facts));
+                } else if executor.judge.terms.width(results[index]) != width {
                     return Err(Obstacle::Events);
                 }
                 executor.write(def, results[index]);
             }
+        }
+        if let Some(unrolling) = &mut self.unrolling {
+            let origin = |index| match path.events.checked_sub(1) {
+                _ if self.functions[SOURCE].opcode(at[SOURCE]) == Opcode::Params => {
+                    Origin::Argument(index)
+                }
+                event => Origin::Result { event: event.unwrap_or_default(), index },
+            };
+            unrolling.origins.values.extend(results.into_iter().zip((0..).map(origin)));
         }
         Ok(())
     }

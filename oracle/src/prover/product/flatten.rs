@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 const ARM_LENGTH: usize = 64;
 const NESTING: u32 = 2;
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     /// Runs both arms of the branch at `cursor` to where they meet, and merges what they wrote.
     /// If that cannot be done, the caller has to go back.
     pub(super) fn flatten(

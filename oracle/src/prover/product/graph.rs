@@ -70,16 +70,14 @@ pub(super) struct Graph {
 
 impl Graph {
     /// Proves the pair, or says where that fails.
-    pub fn prove(&mut self, walk: &mut Walk<'_>) -> Result<(), Gap> {
+    pub fn prove(&mut self, walk: &mut Walk<'_, '_>) -> Result<(), Gap> {
         self.cuts.clear();
         self.by_position = FxHashMap::default();
         self.places.clear();
         self.terms.clear();
         self.queue.clear();
         self.now = 0;
-        let at = walk.functions.map(|function| {
-            function.first_inst(function.entry()).expect("the entry block has its label")
-        });
+        let at = super::entries(walk.functions);
         let entry = self.cut_at(walk, at);
         let (places, sources) =
             (&self.places[self.cuts[entry].places.clone()], self.cuts[entry].sources);
@@ -127,7 +125,7 @@ impl Graph {
         (self.order.rank(self.cuts[id].block), id)
     }
 
-    fn cut_at(&mut self, walk: &mut Walk<'_>, at: [Inst; 2]) -> CutId {
+    fn cut_at(&mut self, walk: &mut Walk<'_, '_>, at: [Inst; 2]) -> CutId {
         *self.by_position.entry(at).or_insert_with(|| {
             let first = self.places.len();
             let ends = SIDES.map(|side| {
@@ -162,7 +160,7 @@ impl Graph {
 
     /// Checks the ways into a cut, and weakens its invariant if one does not satisfy it. Ways
     /// round a loop from an older invariant are about to be walked again, unless this `is_last`.
-    fn visit(&mut self, walk: &mut Walk<'_>, id: CutId, is_last: bool) {
+    fn visit(&mut self, walk: &mut Walk<'_, '_>, id: CutId, is_last: bool) {
         if !std::mem::take(&mut self.cuts[id].is_dirty) && !is_last {
             return;
         }
@@ -206,18 +204,13 @@ impl Graph {
     }
 
     /// Replaces the ways out of a cut, whose invariant is new.
-    fn walk_from(&mut self, walk: &mut Walk<'_>, id: CutId) {
+    fn walk_from(&mut self, walk: &mut Walk<'_, '_>, id: CutId) {
         self.now += 1;
         let (cut, walked) = (&mut self.cuts[id], self.now);
         (cut.since, cut.gap) = (walked, None);
         let (at, mut successors) = (cut.at, std::mem::take(&mut cut.successors));
         if let Some(invariant) = &cut.invariant {
-            walk.restart(invariant.terms[cut.places.len()]);
-            for (index, &place) in self.places[cut.places.clone()].iter().enumerate() {
-                walk.sides[usize::from(index >= cut.sources)]
-                    .registers
-                    .set(place, invariant.terms[index]);
-            }
+            walk.restart(&self.places[cut.places.clone()], cut.sources, &invariant.terms);
             self.cuts[id].gap = walk.explore(at, |walk, at| {
                 let (to, terms) = (self.cut_at(walk, at), self.terms.len());
                 let cut = &mut self.cuts[to];

@@ -225,7 +225,7 @@ impl Inference<'_> {
             && width <= self.judge.terms.width(theirs[0])
             && ours.iter().zip(theirs).all(|(&ours, &theirs)| {
                 let low = self.judge.terms.low(theirs, width);
-                self.judge.refines_given(ours, low, &[])
+                self.judge.refines_freely(ours, low)
             })
     }
 

@@ -40,8 +40,8 @@ impl Invariant {
             let fits = expected == actual
                 || index + 1 < arriving.len()
                     && match index < self.sources {
-                        true => judge.refines_given(actual, expected, &[]),
-                        false => judge.refines_given(expected, actual, &[]),
+                        true => judge.refines_freely(actual, expected),
+                        false => judge.refines_freely(expected, actual),
                     };
             if !fits {
                 report(index);

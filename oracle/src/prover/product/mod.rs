@@ -13,6 +13,7 @@ mod graph;
 mod infer;
 mod invariant;
 mod ranges;
+mod unroll;
 mod walk;
 
 use super::Obstacle;
@@ -20,8 +21,9 @@ use super::code::{Code, Log, Place, Registers, Rules};
 use super::judge::Judge;
 use super::terms::{Facts, Kind, Term};
 use crate::analysis::refill;
-use crate::interpreter::Image;
+use crate::interpreter::{Image, Input};
 use phizz_ir::{Function, Inst, Properties, SlotKind, Width};
+use unroll::Unrolling;
 use walk::Walk;
 
 const SOURCE: usize = 0;
@@ -31,6 +33,8 @@ const SIDES: [usize; 2] = [SOURCE, TARGET];
 /// One attempt may do this much work for each operand of the two functions, and some more.
 const FUEL_PER_OPERAND: usize = 400;
 const SPARE_FUEL: usize = 20_000;
+/// The most that a search for a counterexample may do.
+const SEARCH_FUEL: usize = 60_000;
 
 /// Where cuts are made. Any choice gives a sound proof, but not every one gives a proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,13 +88,10 @@ impl Product {
         image: &Image<'_>,
         functions: [&Function; 2],
     ) -> Result<(), Gap> {
-        let rules = self.prepare(functions);
-        let at = functions.map(|function| {
-            function.first_inst(function.entry()).expect("the entry block has its label")
-        });
+        self.prepare(functions);
+        let at = entries(functions);
         self.check_frames(functions).map_err(|obstacle| Gap { obstacle, at })?;
         let [source, target] = self.sides.each_ref().map(|side| &side.code.survey);
-        let fuel = FUEL_PER_OPERAND * (source.size + target.size) + SPARE_FUEL;
         let attempts = [
             (Cuts::Branches, false),
             (Cuts::SameBlocks, true),
@@ -101,15 +102,61 @@ impl Product {
         let skipped = usize::from(source.has_target_code != target.has_target_code);
         let mut gaps = Vec::new();
         for (cuts, thorough) in attempts.into_iter().skip(skipped) {
-            judge.clear();
-            self.scratch = walk::Scratch::default();
-            for (side, function) in self.sides.iter_mut().zip(functions) {
-                side.registers.reset(&side.code.places);
-                refill(&mut side.visits, function.block_bound(), 0);
+            let (graph, mut walk) =
+                self.start(judge, image, functions, Strategy { cuts, thorough });
+            match graph.prove(&mut walk) {
+                Ok(()) => return Ok(()),
+                Err(gap) => gaps.push(gap),
             }
-            let (sides, scratch, strategy) =
-                (&mut self.sides, &mut self.scratch, Strategy { cuts, thorough });
-            match self.graph.prove(&mut Walk {
+        }
+        // The attempt that got furthest is the likeliest to have met the real obstacle.
+        let rank = |gap: &Gap| self.graph.order.rank(functions[SOURCE].block_of(gap.at[SOURCE]));
+        Err(gaps.into_iter().max_by_key(rank).expect("there was an attempt"))
+    }
+
+    /// After a proof of these functions has failed at `gap`, gives `replay` inputs that may show
+    /// why, until it says that one does. Returns how many branches deep every path was followed.
+    pub fn search(
+        &mut self,
+        judge: &mut Judge,
+        image: &Image<'_>,
+        functions: [&Function; 2],
+        gap: Inst,
+        replay: &mut dyn FnMut(Input) -> bool,
+    ) -> u32 {
+        let strategy = Strategy { cuts: Cuts::Branches, thorough: true };
+        let unrolling = Some(Unrolling::towards(functions[SOURCE], gap, replay));
+        let walk = self.start(judge, image, functions, strategy).1;
+        Walk { unrolling, fuel: walk.fuel.min(SEARCH_FUEL), ..walk }.unroll(entries(functions))
+    }
+
+    fn start<'a>(
+        &'a mut self,
+        judge: &'a mut Judge,
+        image: &'a Image<'a>,
+        functions: [&'a Function; 2],
+        strategy: Strategy,
+    ) -> (&'a mut graph::Graph, Walk<'a, 'static>) {
+        judge.start(strategy.thorough);
+        self.scratch = walk::Scratch::default();
+        for (side, function) in self.sides.iter_mut().zip(functions) {
+            side.registers.reset(&side.code.places);
+            refill(&mut side.visits, function.block_bound(), 0);
+        }
+        let [source, target] = self.sides.each_ref().map(|side| &side.code.survey);
+        let fuel = FUEL_PER_OPERAND * (source.size + target.size) + SPARE_FUEL;
+        let rules = Rules {
+            poison: target.has_poison,
+            lifetimes: target.has_lifetimes,
+            traps: source.has_conditional_traps,
+            freeze: !functions[TARGET]
+                .properties
+                .intersects(Properties::SELECTED | Properties::ALLOCATED),
+        };
+        let Self { sides, graph, scratch } = self;
+        (
+            graph,
+            Walk {
                 functions,
                 image,
                 rules,
@@ -118,29 +165,18 @@ impl Product {
                 judge,
                 scratch,
                 fuel,
-            }) {
-                Ok(()) => return Ok(()),
-                Err(gap) => gaps.push(gap),
-            }
-        }
-        Err(gaps[0])
+                unrolling: None,
+            },
+        )
     }
 
-    fn prepare(&mut self, functions: [&Function; 2]) -> Rules {
+    fn prepare(&mut self, functions: [&Function; 2]) {
         let [source, target] = self.sides.each_mut().map(|side| &mut side.code);
         source.survey.take(functions[SOURCE]);
         target.survey.take(functions[TARGET]);
         source.prepare(functions[SOURCE], &target.survey);
         target.prepare(functions[TARGET], &source.survey);
         self.graph.order.compute(functions[SOURCE]);
-        Rules {
-            poison: target.survey.has_poison,
-            lifetimes: target.survey.has_lifetimes,
-            traps: source.survey.has_conditional_traps,
-            freeze: !functions[TARGET]
-                .properties
-                .intersects(Properties::SELECTED | Properties::ALLOCATED),
-        }
     }
 
     /// Checks that the two are called alike, and have the same slots where memory is compared.
@@ -171,7 +207,13 @@ impl Product {
     }
 }
 
-impl Walk<'_> {
+fn entries(functions: [&Function; 2]) -> [Inst; 2] {
+    functions.map(|function| {
+        function.first_inst(function.entry()).expect("the entry block has its label")
+    })
+}
+
+impl Walk<'_, '_> {
     /// The terms of the places that are live on entry, and then of the world.
     fn first_terms(&mut self, live: [&[Place]; 2]) -> Vec<Term> {
         let terms = &mut self.judge.terms;

@@ -1,11 +1,12 @@
 //! Walking both functions together, along every path from one cut to the next ones.
 
 use super::ranges::Pivot;
+use super::unroll::Unrolling;
 use super::{Cuts, Gap, SIDES, SOURCE, Side, Strategy, TARGET};
 use crate::interpreter::Image;
 use crate::prover::Obstacle;
 use crate::prover::claim::Claim;
-use crate::prover::code::{Executor, Exit, Rules, Stop};
+use crate::prover::code::{Executor, Exit, Place, Rules, Stop};
 use crate::prover::judge::Judge;
 use crate::prover::terms::Term;
 use phizz_ir::{Block, EntityRef, Function, Inst, Opcode};
@@ -48,6 +49,13 @@ pub(super) struct Path {
     pub moves_alone: u32,
     pub forks_alone: u32,
     pub pivot: Option<Rc<Pivot>>,
+    /// How often it has forked.
+    pub forks: u32,
+    /// How many events the interpreter would count, after how many of them outside code has
+    /// changed memory, and which were calls that unwound.
+    pub events: u32,
+    pub epoch: u32,
+    pub unwound: Vec<u32>,
 }
 
 /// A moment in one function's run.
@@ -87,7 +95,7 @@ pub(super) struct Scratch {
     run: u32,
 }
 
-pub(super) struct Walk<'a> {
+pub(super) struct Walk<'a, 'u> {
     pub functions: [&'a Function; 2],
     pub image: &'a Image<'a>,
     pub rules: Rules,
@@ -97,9 +105,11 @@ pub(super) struct Walk<'a> {
     pub scratch: &'a mut Scratch,
     /// How much more may be done before the proof gives up.
     pub fuel: usize,
+    /// Set in a search for a counterexample, which makes no cuts.
+    pub unrolling: Option<Unrolling<'u>>,
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     pub fn executor(&mut self, side: usize) -> Executor<'_> {
         let Side { code, registers, log, .. } = &mut self.sides[side];
         Executor {
@@ -107,7 +117,8 @@ impl Walk<'_> {
             image: self.image,
             code,
             rules: self.rules,
-            terms: &mut self.judge.terms,
+            judge: self.judge,
+            leads: side == SOURCE,
             registers,
             log,
             fillers: &mut self.scratch.fillers,
@@ -119,12 +130,17 @@ impl Walk<'_> {
         if self.fuel == 0 { Err(Obstacle::TooLong) } else { Ok(()) }
     }
 
-    /// Empties every place and log, to start from `world`.
-    pub fn restart(&mut self, world: Term) {
+    /// Starts afresh with these `terms` in `places`, of which so many are the source's. The last
+    /// term is the world.
+    pub fn restart(&mut self, places: &[Place], sources: usize, terms: &[Term]) {
+        let world = terms[places.len()];
         let start = Mark { registers: 0, world, claims: 0, traps: 0, frozen: 0 };
         SIDES.into_iter().for_each(|side| self.go_back(side, start));
         self.scratch.fillers.clear();
         self.scratch.forks.clear();
+        for (index, (&place, &term)) in places.iter().zip(terms).enumerate() {
+            self.sides[usize::from(index >= sources)].registers.set(place, term);
+        }
     }
 
     pub fn mark(&self, side: usize) -> Mark {
@@ -165,30 +181,48 @@ impl Walk<'_> {
             moves_alone: 0,
             forks_alone: 0,
             pivot: None,
+            forks: 0,
+            events: 0,
+            epoch: 0,
+            unwound: Vec::new(),
         };
         self.fork(start, [None; 2], None);
         let mut gap = None;
         while let Some(mut fork) = self.scratch.forks.pop() {
+            if self.unrolling.as_ref().is_some_and(|unrolling| unrolling.drops(&fork.path)) {
+                continue;
+            }
             let progress = self.follow(&mut fork);
             let at = fork.path.cursors.map(|cursor| cursor.at);
             let result = progress.and_then(|progress| match progress {
                 Progress::Arrived => arrive(self, at),
                 Progress::GoesOn | Progress::Done => Ok(()),
             });
-            if let Err(obstacle) = result
-                && (is_interruption(obstacle) || !self.is_impossible())
-            {
-                gap = gap.or(Some(Gap { obstacle, at }));
+            match result {
+                Ok(()) => {}
+                Err(obstacle @ Obstacle::TooLong) => return Some(Gap { obstacle, at }),
+                Err(obstacle) if !is_interruption(obstacle) && self.is_impossible(&fork.path) => {}
+                Err(obstacle) => {
+                    self.look_for_witness(&fork.path, obstacle);
+                    gap = gap.or(Some(Gap { obstacle, at }));
+                }
             }
         }
         gap
     }
 
     /// Whether the source cannot take the path in hand without undefined behaviour.
-    fn is_impossible(&mut self) -> bool {
+    fn is_impossible(&mut self, path: &Path) -> bool {
         let never = self.judge.terms.constant(phizz_ir::Width::BIT, 1);
         let source = &self.sides[SOURCE].log;
-        source.traps.is_empty() && self.judge.follows(Claim::Zero(never), &source.claims, 0)
+        let failure = self.judge.last_failure;
+        let is_impossible = source.traps.is_empty()
+            && match path.forks_alone {
+                0 => self.judge.follows_plainly(Claim::Zero(never), &source.claims, 0),
+                _ => self.judge.follows(Claim::Zero(never), &source.claims, 0),
+            };
+        self.judge.last_failure = failure;
+        is_impossible
     }
 
     fn follow(&mut self, fork: &mut Fork) -> Result<Progress, Obstacle> {
@@ -291,7 +325,8 @@ impl Walk<'_> {
         use {State::*, Stop::*};
         let [source, target] = path.cursors;
         // Both have moved between any two cuts, so neither can go round for ever on its own.
-        let may_cut = source.moved && target.moved;
+        let may_cut = source.moved && target.moved && self.unrolling.is_none();
+        let has_merged = source.merged || target.merged;
         match (source.state, target.state) {
             (Stopped(Unreachable), _) => {
                 if path.traps_matched < self.sides[SOURCE].log.traps.len() {
@@ -300,7 +335,10 @@ impl Walk<'_> {
                 Ok(Progress::Done)
             }
             (Joined, Joined) if may_cut => self.arrive(path),
-            (Stopped(a), Stopped(b)) if a == b && may_cut && (source.merged || target.merged) => {
+            (Stopped(Event), Stopped(Event)) if may_cut && has_merged => self.arrive(path),
+            (Stopped(Branch), Stopped(Branch))
+                if may_cut && has_merged && self.are_in_step(path)? =>
+            {
                 self.arrive(path)
             }
             (Stopped(Event), Stopped(Event)) => self.event(path),
@@ -364,7 +402,7 @@ impl Walk<'_> {
 
 /// These can come up in the middle of one arm of a branch, whose claims do not hold on the path.
 fn is_interruption(obstacle: Obstacle) -> bool {
-    matches!(obstacle, Obstacle::TooLong | Obstacle::Lost | Obstacle::Slots)
+    matches!(obstacle, Obstacle::Lost | Obstacle::Slots)
 }
 
 impl Path {

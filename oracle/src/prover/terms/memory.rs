@@ -8,6 +8,8 @@ use phizz_ir::{Op, Width};
 
 /// How many stores a load looks back over.
 const LOOK_BACK: usize = 16;
+/// How many loads from one base a later one may be a part of.
+const EARLIER_LOADS: usize = 64;
 
 /// Some bytes of memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -83,8 +85,18 @@ impl Terms {
             }
             world = before;
         }
+        let earlier = self.loads.get(&(world, range.base)).into_iter().flatten();
+        let mut covering =
+            earlier.take(EARLIER_LOADS).filter_map(|it| Some((it.0.find(range)?, it.1)));
+        if let Some((start, wider)) = covering.next() {
+            return self.extract(wider, 8 * start, width);
+        }
         let address = self.start(range);
-        self.make(Kind::Load, width, &[world, address])
+        let load = self.make(Kind::Load, width, &[world, address]);
+        if self.narrows_loads {
+            self.loads.entry((world, range.base)).or_default().push((range, load));
+        }
+        load
     }
 
     /// The world in which `range` holds `value`, which fills it.

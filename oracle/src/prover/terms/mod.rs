@@ -113,6 +113,9 @@ pub(super) struct Terms {
     names: FxHashMap<Box<str>, Name>,
     /// The size of each symbol and slot that has been named.
     extents: FxHashMap<Term, Extent>,
+    /// Whether a load is spelled as a part of an earlier one, and those by world and base.
+    pub narrows_loads: bool,
+    loads: FxHashMap<(Term, Term), Vec<(Range, Term)>>,
 }
 
 /// What is known of the object at an address.
@@ -143,6 +146,7 @@ impl Terms {
         self.facts.clear();
         self.names.clear();
         self.extents.clear();
+        self.loads = FxHashMap::default();
     }
 
     #[inline]

@@ -37,6 +37,7 @@ impl Terms {
             Op::PtrAdd => return self.op(Op::Add, width, inputs),
             Op::ICmp(IntCond::Eq | IntCond::Ult | IntCond::Slt) => {}
             Op::ICmp(condition) => return self.compare(condition, a, b),
+            Op::USubO => return self.compare(IntCond::Ult, a, b),
             _ => {}
         }
         if let (Some(x), Some(y), Some(z)) = (self.known(a), self.known(b), self.known(c)) {
@@ -52,7 +53,12 @@ impl Terms {
         if Kind::Op(op).commutes() && order(a) > order(b) {
             (a, b) = (b, a);
         }
-        if op == Op::Select
+        if width == Width::BIT
+            && let Some(comparison) =
+                self.read_flags(op, a, b).or_else(|| self.read_flags(op, b, a))
+        {
+            return comparison;
+        } else if op == Op::Select
             && let Some(simpler) = self.simplify_select(a, b, c)
         {
             return simpler;
@@ -107,6 +113,25 @@ impl Terms {
         };
         let holds = self.op(Op::ICmp(basic), Width::BIT, &inputs);
         if matches!(condition, Ne | Uge | Ule | Sge | Sle) { self.not(holds) } else { holds }
+    }
+
+    /// The comparison that a machine makes out of two of the flags of a subtraction.
+    fn read_flags(&mut self, op: Op, first: Term, second: Term) -> Option<Term> {
+        let [a, b, _] = self[first].inputs;
+        match (op, self[first].kind) {
+            (Op::Xor, Kind::Op(Op::SSubO)) => {
+                let difference = self.binary(Op::Sub, a, b);
+                let sign = self.high(difference, self.width(a).bits() - 1);
+                (sign == second).then(|| self.op(Op::ICmp(IntCond::Slt), Width::BIT, &[a, b]))
+            }
+            (Op::Or, Kind::Op(less @ Op::ICmp(IntCond::Ult | IntCond::Slt))) => {
+                (self.op(Op::ICmp(IntCond::Eq), Width::BIT, &[a, b]) == second).then(|| {
+                    let greater = self.op(less, Width::BIT, &[b, a]);
+                    self.not(greater)
+                })
+            }
+            _ => None,
+        }
     }
 
     fn simplify_select(&mut self, test: Term, a: Term, b: Term) -> Option<Term> {
@@ -196,11 +221,11 @@ impl Terms {
             return Some(self.binary(op, inner, both));
         }
         // A mask of one run of bits is a slice.
-        let start = bits.trailing_zeros();
-        let run = Width::new((bits >> start).trailing_ones())?;
-        (op == Op::And && bits >> start == run.mask()).then(|| {
-            let field = self.extract(a, start, run);
-            self.place(field, start, width)
+        let run = bits >> bits.trailing_zeros();
+        let is_slice = run & run.wrapping_add(1) == 0 || self[a].kind == Kind::Undefined;
+        (op == Op::And && is_slice).then(|| {
+            let zero = self.constant(width, 0);
+            self.blend(bits, a, zero)
         })
     }
 
@@ -222,16 +247,21 @@ impl Terms {
         if op == Op::And || of_a == 0 || of_a | zeros(b) != width.mask() {
             return None;
         }
-        let (mut result, mut offset) = (None, 0);
+        Some(self.blend(of_a, b, a))
+    }
+
+    /// The bits of `b` where `mask` is set, and elsewhere those of `a`.
+    fn blend(&mut self, mask: u128, b: Term, a: Term) -> Term {
+        let (width, mut result, mut offset) = (self.width(a), None, 0);
         while offset < width.bits() {
-            let (rest, left) = (of_a >> offset, width.bits() - offset);
+            let (rest, left) = (mask >> offset, width.bits() - offset);
             let (from, run) =
                 if rest & 1 == 1 { (b, rest.trailing_ones()) } else { (a, rest.trailing_zeros()) };
             let piece = self.extract(from, offset, Width::of(run.min(left)));
             result = Some(result.map_or(piece, |low| self.concat(low, piece)));
             offset += run;
         }
-        result
+        result.expect("a term has a bit")
     }
 
     fn shift(&mut self, op: Op, a: Term, amount: u128) -> Term {

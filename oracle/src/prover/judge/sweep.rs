@@ -1,0 +1,153 @@
+//! Replacing what the target computes by the source's term for the same value, as soon as it is
+//! computed. Each query to the solver is then about a few instructions, and later terms are equal.
+//!
+//! Every term has a value in a few sample valuations. These only suggest which terms to compare.
+
+use super::{Goal, Judge};
+use crate::interpreter::mix;
+use crate::prover::terms::{Kind, Node, Term, Terms, types_of};
+use phizz_ir::semantics::{Concrete, compute};
+use phizz_ir::{EntityRef, Part, Width};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use std::hash::BuildHasher;
+
+const SAMPLES: usize = 6;
+/// How many of the latest terms with the right samples are tried.
+const CANDIDATES: usize = 3;
+const HALF: u32 = 64;
+
+type Samples = [u128; SAMPLES];
+
+#[derive(Default)]
+pub(super) struct Sweeper {
+    /// By term, as far as has been needed.
+    samples: Vec<Samples>,
+    /// The source's terms, all of them and by the hash of their samples.
+    known: FxHashSet<Term>,
+    by_samples: FxHashMap<u64, SmallVec<[Term; 2]>>,
+    /// A bit for each width that they have, less one.
+    widths: u128,
+}
+
+impl Sweeper {
+    pub fn clear(&mut self) {
+        if !self.samples.is_empty() {
+            *self = Self::default();
+        }
+    }
+
+    fn samples(&mut self, terms: &Terms, term: Term) -> Samples {
+        for next in (self.samples.len()..=term.index()).map(Term::new) {
+            let samples = std::array::from_fn(|number| self.sample(terms, next, number));
+            self.samples.push(samples);
+        }
+        self.samples[term.index()]
+    }
+
+    fn sample(&self, terms: &Terms, term: Term, number: usize) -> u128 {
+        let Node { kind, width, inputs } = terms[term];
+        let value = |input: Term| self.samples.get(input.index()).map_or(0, |all| all[number]);
+        let [a, b, c] = inputs.map(value);
+        let hash = |key: u64| mix(key, number as u64);
+        // Small numbers are needed for shifts and comparisons to tell anything apart.
+        let narrowing = |key: u64| match hash(key) >> 60 & 1 {
+            _ if number < 2 => u128::MAX,
+            0 if number < 4 => 0x1f,
+            _ => 3,
+        };
+        let noise =
+            |key: u64| (u128::from(hash(!key)) << 64 | u128::from(hash(key))) & narrowing(key);
+        let bits = match kind {
+            Kind::Constant(..) => terms.known(term).unwrap_or_default(),
+            Kind::Op(op) => {
+                let (ty, from) = types_of(op, width, terms.width(inputs[0]));
+                compute(&mut Concrete, op, ty, from, [a, b, c]).bits
+            }
+            Kind::Extract(offset) => a >> offset,
+            Kind::Concat => a | b << terms.width(inputs[0]).bits(),
+            Kind::Whole | Kind::Thawed | Kind::Frozen => a,
+            Kind::Variable | Kind::Symbol(_) | Kind::Slot(_) => noise(term.index() as u64),
+            // Worlds that hold the same need not be spelled alike, so only the address counts.
+            Kind::Load => noise(b as u64),
+            Kind::List => mix(a as u64, b as u64).into(),
+            Kind::Opaque(..) | Kind::Choice(..) => noise(FxBuildHasher.hash_one((kind, a))),
+            _ => 0,
+        };
+        bits & width.mask() & !terms.facts(term).zeros
+    }
+
+    fn key(&mut self, terms: &Terms, term: Term, width: Width) -> u64 {
+        let samples = self.samples(terms, term).map(|sample| sample & width.mask());
+        FxBuildHasher.hash_one((width, samples))
+    }
+}
+
+impl Judge {
+    /// Notes a value that the source computes.
+    pub fn offer(&mut self, term: Term) {
+        let (width, is_leaf) = (self.terms.width(term), self.terms[term].inputs().is_empty());
+        if is_leaf && self.terms[term].kind != Kind::Variable || !self.sweeper.known.insert(term) {
+            return;
+        }
+        let key = self.sweeper.key(&self.terms, term, width);
+        self.sweeper.by_samples.entry(key).or_default().push(term);
+        self.sweeper.widths |= 1 << (width.bits() - 1);
+        if width.bits() > HALF {
+            for half in [self.terms.low(term, Width::of(HALF)), self.terms.high(term, HALF)] {
+                self.offer(half);
+            }
+        }
+    }
+
+    /// A term that `term`, a value of the target, refines: in its low bits, one of the source's.
+    pub fn adopt(&mut self, term: Term) -> Term {
+        if self.is_familiar(term) {
+            return term;
+        }
+        let (whole, first) =
+            (self.terms.width(term), self.terms.pieces(term).next().map(|it| it.1));
+        // Too many bits agree by chance for the lowest of any value to be worth a try.
+        let is_bit = first.is_some_and(|first| self.terms.width(first) == Width::BIT);
+        let mut widths = self.sweeper.widths & whole.mask() & !u128::from(!is_bit);
+        while let Some(width) = Width::new(128 - widths.leading_zeros()) {
+            widths &= width.mask() >> 1;
+            let key = self.sweeper.key(&self.terms, term, width);
+            let Some(candidates) = self.sweeper.by_samples.get(&key) else { continue };
+            let candidates: SmallVec<[Term; CANDIDATES]> =
+                candidates.iter().rev().take(CANDIDATES).copied().collect();
+            let low = self.terms.low(term, width);
+            if self.sweeper.known.contains(&low) {
+                return term;
+            }
+            let found = candidates.iter().find(|&&it| self.refines(it, low)).or_else(|| {
+                candidates.iter().find(|&&it| self.ask(Goal::Refines(it, low), &[], true))
+            });
+            if let Some(&source) = found {
+                return self.terms.insert(term, Part { offset: 0, width }, source);
+            }
+        }
+        term
+    }
+
+    /// Whether `term` only rearranges what the source has computed.
+    fn is_familiar(&self, term: Term) -> bool {
+        let is_known =
+            |term: Term| self.sweeper.known.contains(&term) || self.terms[term].inputs().is_empty();
+        is_known(term)
+            || self.terms[term].kind == Kind::Concat
+                && self.terms.pieces(term).all(|(offset, piece)| {
+                    if offset == 0 {
+                        is_known(piece)
+                    } else {
+                        self.terms[piece].inputs().is_empty()
+                    }
+                })
+    }
+
+    /// Whether two terms of one width agree in every sample, as they do if one refines the other
+    /// and has no undefined bits.
+    pub fn resemble(&mut self, a: Term, b: Term) -> bool {
+        self.sweeper.samples(&self.terms, a) == self.sweeper.samples(&self.terms, b)
+    }
+}

@@ -1,14 +1,16 @@
 //! `phizz check`.
 
 use super::flags::{CampaignFlags, PlanFlags};
-use super::load::{Loaded, case_files};
+use super::load::{Format, Loaded, case_files};
 use super::output::{self, counted, percent};
 use super::subject::SubjectFlags;
-use super::{Status, progress, proofs, report};
+use super::{Status, machine_ir, progress, proofs, report};
 use anyhow::{Context, Result, ensure};
 use phizz::{Campaign, Given, Plan, Skipped, Summary};
 use serde_json::json;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 #[derive(clap::Args)]
@@ -16,6 +18,9 @@ pub struct Arguments {
     /// The .pz or .ll files, or folders of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Check only this function; may be repeated
+    #[arg(long = "function", value_name = "NAME")]
+    functions: Vec<String>,
     /// Decides the invented arguments, memory and results of calls
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -38,11 +43,12 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let files =
         arguments.files.iter().map(|path| case_files(path)).collect::<Result<Vec<_>>>()?.concat();
     ensure!(!files.is_empty(), "there is no .pz or .ll file to check");
+    let mut seen = HashSet::new();
     // One bad file does not keep the others from being checked.
     for path in files {
         campaign.time_limit =
             arguments.campaign.time.map(|limit| limit.saturating_sub(start.elapsed()));
-        match check_file(arguments, &campaign, &path) {
+        match check_file(arguments, &campaign, &path, &mut seen) {
             Ok(summary) => {
                 campaign.known.extend(
                     summary.findings.iter().map(|finding| finding.failure.identity.clone()),
@@ -58,15 +64,35 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     if status == Status::BadInput && total.tally.cases == 0 {
         return Ok(status);
     }
+    for name in arguments.functions.iter().map(|name| name.trim_start_matches('@')) {
+        ensure!(seen.contains(name), "no file defines @{}", name.escape_debug());
+    }
     total.elapsed = start.elapsed();
     show(arguments, &total)?;
     let title = format!("Checking {} on given code", campaign.subject.variant(&Plan::default()));
     arguments.campaign.write_index(&total, &title)?;
+    machine_ir::warn_of_idle_passes(&*campaign.subject, &total.tally);
     Ok(status.max(Status::of(total.new_findings().next().is_some(), total.is_incomplete())))
 }
 
-fn check_file(arguments: &Arguments, campaign: &Campaign, path: &Path) -> Result<Summary> {
-    let loaded = Loaded::read_verified(path)?;
+fn check_file(
+    arguments: &Arguments,
+    campaign: &Campaign,
+    path: &Path,
+    seen: &mut HashSet<String>,
+) -> Result<Summary> {
+    let mut loaded = Loaded::read_verified(path)?;
+    if !arguments.functions.is_empty() {
+        let wanted = || arguments.functions.iter().map(|name| name.trim_start_matches('@'));
+        let module = &mut Arc::make_mut(&mut loaded.file).module;
+        module.functions.retain(|it| wanted().any(|name| name == module.symbols.name(it.symbol)));
+        loaded.skipped.retain(|it| wanted().any(|name| name == it.function));
+        let read = module.functions.iter().map(|it| module.symbols.name(it.symbol));
+        seen.extend(read.chain(loaded.skipped.iter().map(|it| &*it.function)).map(String::from));
+    }
+    let is_llvm = loaded.format == Format::Ll && !loaded.file.module.functions.is_empty();
+    let studied = campaign.subject.study(is_llvm.then(|| loaded.text()), campaign.jobs);
+    studied.with_context(|| loaded.name.clone())?;
     let (module, shard) = (&loaded.file.module, arguments.campaign.shard);
     // Another subject's passes and options mean nothing to this one.
     let own_plan =

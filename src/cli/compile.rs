@@ -93,7 +93,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         "an object is not for a terminal; name a file with -o"
     );
 
-    let loaded = Loaded::read_verified(&arguments.file)?;
+    let loaded = Loaded::read_in_parallel(&arguments.file, compiler.jobs)?.verified()?;
     loaded.require_whole()?;
     if is_machine_code {
         loaded.require_x64()?;

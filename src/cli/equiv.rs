@@ -2,6 +2,7 @@
 
 use super::Status;
 use super::load::{Format, Loaded};
+use super::machine_ir::{self, TargetFlags};
 use super::output::{self, counted};
 use super::proofs::SolverFlags;
 use anyhow::{Context, Result, ensure};
@@ -18,7 +19,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The functions as they were: a .pz or .ll file
+    /// The functions as they were: a .pz, .ll or .mir file
     before: PathBuf,
     /// The functions that should refine them
     after: PathBuf,
@@ -27,6 +28,8 @@ pub struct Arguments {
     functions: Vec<String>,
     #[command(flatten)]
     solver: SolverFlags,
+    #[command(flatten)]
+    targets: TargetFlags,
     /// Print one JSON object on standard output
     #[arg(long)]
     json: bool,
@@ -61,6 +64,10 @@ fn as_map<S: serde::Serializer>(
 }
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
+    let paths = [&*arguments.before, &*arguments.after];
+    if paths.into_iter().any(machine_ir::is_machine_ir) {
+        return machine_ir::equiv(paths, &arguments.functions, &arguments.targets, arguments.json);
+    }
     let files =
         [Loaded::read_verified(&arguments.before)?, Loaded::read_verified(&arguments.after)?];
     let proofs = arguments.solver.proofs()?;
@@ -77,12 +84,17 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 
 /// The functions to compare, in the order of the files.
 fn names<'a>(files: &'a [Loaded; 2], wanted: &[String]) -> Result<Vec<&'a str>> {
-    let mut seen = HashSet::new();
     let all = files.iter().flat_map(|loaded| {
         let module = &loaded.file.module;
         let read = module.functions.iter().map(|function| module.symbols.name(function.symbol));
         read.chain(loaded.skipped.iter().map(|skipped| &*skipped.function))
     });
+    select(all, wanted)
+}
+
+/// Each of `all` once, or only those that are `wanted`.
+pub fn select<'a>(all: impl Iterator<Item = &'a str>, wanted: &[String]) -> Result<Vec<&'a str>> {
+    let mut seen = HashSet::new();
     let mut names: Vec<&str> = all.filter(|&name| seen.insert(name)).collect();
     let wanted: Vec<&str> =
         wanted.iter().map(|name| name.strip_prefix('@').unwrap_or(name)).collect();

@@ -160,7 +160,7 @@ impl CampaignFlags {
             self.prove || !self.solver.are_given(),
             "--emit-smt and --z3-limit go with --prove"
         );
-        campaign.proofs = self.prove.then(|| self.solver.proofs()).transpose()?;
+        campaign.proofs = self.prove.then(|| self.solver.proofs()).transpose()?.or(campaign.proofs);
         campaign.time_limit = self.time;
         campaign.stop_at_first_finding = self.fail_fast;
         campaign.out = Some(self.out.clone());

@@ -3,7 +3,7 @@
 use super::flags::{CampaignFlags, GeneratorFlags, PlanFlags, fresh_seed};
 use super::output::{self, counted, percent, share};
 use super::subject::SubjectFlags;
-use super::{Status, progress, proofs, report};
+use super::{Status, machine_ir, progress, proofs, report};
 use anyhow::Result;
 use indicatif::HumanCount;
 use phizz::generator::Generator;
@@ -70,6 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     }
     let title = format!("Fuzzing {} with seed {seed}", campaign.subject.variant(&Plan::default()));
     arguments.campaign.write_index(&summary, &title)?;
+    machine_ir::warn_of_idle_passes(&*campaign.subject, &summary.tally);
     Ok(Status::of(summary.new_findings().next().is_some(), summary.is_incomplete()))
 }
 

@@ -20,6 +20,7 @@ const EXAMPLES: &[(&str, &str)] = &[
         "Prove a pass on every function, for all inputs",
     ),
     ("equiv before.ll after.ll", "Prove or refute that the second refines the first"),
+    ("equiv before.mir after.mir", "The same for LLVM's machine IR, around one pass"),
     (
         "equiv a.pz b.pz --function f --emit-smt queries",
         "Compare one function, and save Z3's queries",

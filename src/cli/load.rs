@@ -7,6 +7,7 @@ use phizz::llvm::{FunctionSource, Omitted};
 use phizz::oracle::verifier::{Place, Verifier, Violation, verify_symbols};
 use phizz::{CaseFile, Skipped};
 use std::io::Read;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -54,22 +55,35 @@ pub struct Loaded {
     text: String,
 }
 
+fn name_of(path: &Path) -> String {
+    if path == STDIN { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    let name = name_of(path);
+    let bytes = read_bytes(path).with_context(|| format!("cannot read {name}"))?;
+    let text = String::from_utf8(bytes).map_err(|invalid| {
+        let at = invalid.utf8_error().valid_up_to();
+        let error = SourceError::new(at..at + 1, "the file is not UTF-8 text");
+        Rendered(error.render(&name, &String::from_utf8_lossy(invalid.as_bytes())))
+    })?;
+    Ok(text)
+}
+
 impl Loaded {
     pub fn read(path: &Path) -> Result<Self> {
-        let name = if path == STDIN { "<stdin>".to_owned() } else { path.display().to_string() };
-        let bytes = read_bytes(path).with_context(|| format!("cannot read {name}"))?;
-        let text = String::from_utf8(bytes).map_err(|invalid| {
-            let at = invalid.utf8_error().valid_up_to();
-            let error = SourceError::new(at..at + 1, "the file is not UTF-8 text");
-            Rendered(error.render(&name, &String::from_utf8_lossy(invalid.as_bytes())))
-        })?;
+        Self::read_in_parallel(path, NonZeroUsize::MIN)
+    }
+
+    pub fn read_in_parallel(path: &Path, jobs: NonZeroUsize) -> Result<Self> {
+        let (name, text) = (name_of(path), read_text(path)?);
         let format = Format::of(path).unwrap_or_else(|| Format::guess(&text));
         let located = |error: SourceError| Rendered(error.render(&name, &text));
         let (mut skipped, mut omitted, mut sources, mut triple) = Default::default();
         let file = match format {
             Format::Pz => CaseFile::parse(&text).map_err(located)?,
             Format::Ll => {
-                let imported = phizz::llvm::read(&text).map_err(located)?;
+                let imported = phizz::llvm::read_in_parallel(&text, jobs).map_err(located)?;
                 let unread = imported.skipped.into_iter();
                 skipped = unread
                     .map(|unread| Skipped { function: unread.function, reason: unread.reason })
@@ -83,9 +97,13 @@ impl Loaded {
 
     /// Reads a file that must be well formed.
     pub fn read_verified(path: &Path) -> Result<Self> {
-        let loaded = Self::read(path)?;
-        let first = loaded.violations().next().map(|(_, _, error)| loaded.render(&error));
-        first.map_or(Ok(loaded), |error| Err(error.into()))
+        Self::read(path)?.verified()
+    }
+
+    /// This file, if it is well formed.
+    pub fn verified(self) -> Result<Self> {
+        let first = self.violations().next().map(|(_, _, error)| self.render(&error));
+        first.map_or(Ok(self), |error| Err(error.into()))
     }
 
     /// The first broken rule of the symbols, and of each function.

@@ -12,6 +12,7 @@ mod generate;
 mod help;
 mod insight;
 mod load;
+mod machine_ir;
 mod output;
 mod page;
 mod passes;

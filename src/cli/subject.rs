@@ -1,8 +1,9 @@
 //! Chooses the thing under test, from the flags or from a case file.
 
 use super::load::Format;
+use super::machine_ir::TargetFlags;
 use anyhow::{Context, Result};
-use phizz::llc::EndToEnd;
+use phizz::llc::{EndToEnd, PRESETS, PassByPass};
 use phizz::{CaseFile, Command, Engine, Language, Regalloc2, Subject};
 use std::sync::Arc;
 
@@ -19,6 +20,9 @@ fn named(name: &str) -> Option<Arc<dyn Subject>> {
 pub fn of_file(file: &CaseFile) -> Result<Option<Arc<dyn Subject>>> {
     if file.subject() == EndToEnd::NAME {
         return Ok(Some(Arc::new(EndToEnd::of_file(file)?)));
+    }
+    if file.subject() == PassByPass::NAME {
+        return Ok(Some(Arc::new(PassByPass::of_file(file)?)));
     }
     Ok(named(file.subject()))
 }
@@ -37,6 +41,14 @@ pub struct SubjectFlags {
     /// Test LLVM: run what this command, such as "llc-22 -O2", compiles
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["subject", "command"])]
     llc: Option<String>,
+    /// With --llc: compare the machine IR before and after this pass instead; may be repeated
+    #[arg(long, value_name = "NAME", requires = "llc")]
+    llc_pass: Vec<String>,
+    /// With --llc: add flags that make a pass do more; may be repeated
+    #[arg(long, value_name = "NAME", requires = "llc", value_delimiter = ',', value_parser = PRESETS.map(|it| it.0))]
+    llc_stress: Vec<String>,
+    #[command(flatten)]
+    targets: TargetFlags,
 }
 
 impl SubjectFlags {
@@ -48,7 +60,14 @@ impl SubjectFlags {
             return Ok(Some(Arc::new(Command::new(line, language)?)));
         }
         if let Some(command) = &self.llc {
-            return Ok(Some(Arc::new(EndToEnd::new(command)?)));
+            let presets =
+                PRESETS.iter().filter(|(name, _)| self.llc_stress.iter().any(|it| it == name));
+            let command =
+                presets.fold(command.clone(), |command, (_, flags)| command + " " + flags);
+            return Ok(Some(match &self.llc_pass[..] {
+                [] => Arc::new(EndToEnd::new(&command)?),
+                passes => Arc::new(PassByPass::new(&command, passes, self.targets.machines()?)?),
+            }));
         }
         let Some(name) = &self.subject else { return Ok(None) };
         let names: Vec<String> =

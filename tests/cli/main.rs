@@ -6,6 +6,7 @@ mod drawings;
 mod faults;
 mod files;
 mod help;
+mod machine_ir;
 mod reports;
 mod objects;
 mod signatures;

@@ -1,9 +1,10 @@
 //! Reads and writes LLVM IR text for phizz.
 
+pub mod mir;
 mod read;
 pub mod strict;
 pub mod tools;
 mod write;
 
-pub use read::{FunctionSource, Imported, Omitted, Skipped, read};
+pub use read::{FunctionSource, Imported, Omitted, Skipped, read, read_in_parallel};
 pub use write::{Architecture, Dialect, WriteError, Writer, write, write_as};

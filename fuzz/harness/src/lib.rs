@@ -13,6 +13,7 @@ mod faults;
 mod finding;
 pub mod generator;
 pub mod llc;
+pub mod mir;
 pub mod mutator;
 pub mod proofs;
 pub mod reducer;

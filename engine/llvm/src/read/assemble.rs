@@ -10,6 +10,7 @@ use phizz_ir::{
     Base, Constant, Definition, Function, Initializer, Linkage, Module, Span, Symbol, Symbols,
 };
 use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 enum Contents {
     Body(Box<(Function, FunctionSource)>),
@@ -26,8 +27,13 @@ struct Defined {
     contents: std::result::Result<Contents, String>,
 }
 
-pub fn module<'t>(parser: Parser<'t>, outline: Outline<'t>, scope: Scope<'t>) -> Result<Imported> {
-    let mut items = read_items(parser, &outline, &scope)?;
+pub fn module<'t>(
+    parser: Parser<'t>,
+    outline: Outline<'t>,
+    scope: Scope<'t>,
+    jobs: usize,
+) -> Result<Imported> {
+    let mut items = read_items(&parser, &outline, &scope, jobs)?;
     let index_of = items.iter().enumerate().map(|(index, item)| (item.symbol, index)).collect();
     resolve_aliases(&mut items, &index_of)?;
     leave_out_dependents(&mut items, &index_of, &scope.symbols);
@@ -46,37 +52,63 @@ pub fn module<'t>(parser: Parser<'t>, outline: Outline<'t>, scope: Scope<'t>) ->
     Ok(imported)
 }
 
+/// Each thread has a share of the limits. If one meets an error, a single thread reads the file
+/// again, so that neither the result nor the error depends on `jobs`.
 fn read_items<'t>(
-    parser: Parser<'t>,
+    parser: &Parser<'t>,
     outline: &Outline<'t>,
     scope: &Scope<'t>,
+    jobs: usize,
 ) -> Result<Vec<Defined>> {
-    let mut lowering = Lowering::new(parser, scope);
-    let mut items = Vec::new();
-    for (item, &symbol) in outline.items.iter().zip(&scope.item_symbols) {
-        let Some(symbol) = symbol else { continue };
-        let (span, contents) = match item {
-            Item::Function(text) if text.body.is_some() => {
-                let body = lowering.function(symbol, text);
-                (text.span.clone(), body.map(|body| Contents::Body(body.into())))
-            }
-            Item::Data(text) if text.kind == DataKind::Alias => {
-                let target = lowering.alias(text);
-                (text.name.span(), target.map(|(target, offset)| Contents::Alias(target, offset)))
-            }
-            Item::Data(text) if text.value.is_some() || text.unsupported.is_some() => {
-                (text.name.span(), lowering.initializer(text).map(Contents::Initializer))
-            }
-            _ => continue,
-        };
-        let contents = match contents {
-            Ok(contents) => Ok(contents),
-            Err(problem) => Err(problem.at(span.clone()).into_reason()?),
-        };
-        let is_function = matches!(item, Item::Function(_));
-        items.push(Defined { symbol, span, is_function, contents });
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let (mut lowering, mut items) = (Lowering::new(parser.clone(), scope, jobs), Vec::new());
+        while let index = next.fetch_add(1, Relaxed)
+            && let Some(item) = outline.items.get(index)
+        {
+            items.extend(read_item(&mut lowering, item, scope.item_symbols[index])?);
+        }
+        Ok(items)
+    };
+    let shares: Result<Vec<_>> = std::thread::scope(|threads| {
+        let others: Vec<_> = (1..jobs).map(|_| threads.spawn(work)).collect();
+        let joined =
+            others.into_iter().map(|thread| thread.join().expect("reading does not panic"));
+        [work()].into_iter().chain(joined).collect()
+    });
+    if shares.is_err() && jobs > 1 {
+        return read_items(parser, outline, scope, 1);
     }
+    let mut items: Vec<Defined> = shares?.into_iter().flatten().collect();
+    items.sort_by_key(|item| item.span.start);
     Ok(items)
+}
+
+fn read_item<'t>(
+    lowering: &mut Lowering<'t, '_>,
+    item: &Item<'t>,
+    symbol: Option<Symbol>,
+) -> Result<Option<Defined>> {
+    let Some(symbol) = symbol else { return Ok(None) };
+    let (span, contents) = match item {
+        Item::Function(text) if text.body.is_some() => {
+            let body = lowering.function(symbol, text);
+            (text.span.clone(), body.map(|body| Contents::Body(body.into())))
+        }
+        Item::Data(text) if text.kind == DataKind::Alias => {
+            let target = lowering.alias(text);
+            (text.name.span(), target.map(|(target, offset)| Contents::Alias(target, offset)))
+        }
+        Item::Data(text) if text.value.is_some() || text.unsupported.is_some() => {
+            (text.name.span(), lowering.initializer(text).map(Contents::Initializer))
+        }
+        _ => return Ok(None),
+    };
+    let contents = match contents {
+        Ok(contents) => Ok(contents),
+        Err(problem) => Err(problem.at(span.clone()).into_reason()?),
+    };
+    Ok(Some(Defined { symbol, span, is_function: matches!(item, Item::Function(_)), contents }))
 }
 
 /// Makes each alias name a symbol that is not an alias.

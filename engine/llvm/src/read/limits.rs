@@ -22,6 +22,10 @@ impl Allowance {
         Self(EXPANSION + text.len())
     }
 
+    pub fn share_among(&mut self, peers: usize) {
+        self.0 /= peers;
+    }
+
     #[inline]
     pub fn spend(&mut self, amount: usize) -> Result<()> {
         self.0 = self.0.checked_sub(amount).ok_or_else(|| {

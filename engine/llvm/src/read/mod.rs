@@ -16,6 +16,7 @@ mod types;
 pub(crate) use syntax::Promises;
 
 use phizz_ir::{Inst, Module, PrimaryMap, SourceError, Span};
+use std::num::NonZeroUsize;
 use std::ops::Range;
 
 /// What [`read`] makes of a file.
@@ -91,11 +92,18 @@ impl FunctionSource {
 /// # Ok::<(), phizz_ir::SourceError>(())
 /// ```
 pub fn read(text: &str) -> Result<Imported, SourceError> {
+    read_in_parallel(text, NonZeroUsize::MIN)
+}
+
+/// [`read`], on up to `jobs` threads. The result is the same for any number.
+pub fn read_in_parallel(text: &str, jobs: NonZeroUsize) -> Result<Imported, SourceError> {
+    /// A thread does not pay for less.
+    const BYTES_PER_THREAD: usize = 1 << 18;
     if text.len() >= u32::MAX as usize {
         return Err(SourceError::new(0..0, "the file is larger than 4 GiB"));
     }
     let mut parser = syntax::Parser::new(text);
     let outline = outline::Outline::read(&mut parser)?;
     let scope = scope::Scope::declare(&mut parser, &outline)?;
-    Ok(assemble::module(parser, outline, scope)?)
+    Ok(assemble::module(parser, outline, scope, jobs.get().min(1 + text.len() / BYTES_PER_THREAD))?)
 }

@@ -71,3 +71,15 @@ fn an_instruction_knows_its_text() {
     let multiply = imported.module.functions[0].all_insts().nth(1).unwrap();
     assert_eq!(&text[imported.sources[0].inst_span(multiply).unwrap()], "%y = mul i8 %x, 3");
 }
+
+#[test]
+fn threads_change_neither_the_module_nor_the_error() {
+    let function =
+        |n| format!("define i32 @f{n}(i32 %x) {{\n  %y = mul i32 %x, {n}\n  ret i32 %y\n}}\n");
+    let text: String = (0..10_000).map(function).collect();
+    let read =
+        |text: &str, jobs: usize| phizz_llvm::read_in_parallel(text, jobs.try_into().unwrap());
+    assert!(read(&text, 3).unwrap().module.functions == read(&text, 1).unwrap().module.functions);
+    let broken = text.replace("99\n  ret i32 %y", "99\n  ret i32 %z");
+    assert_eq!(read(&broken, 3).unwrap_err(), read(&broken, 1).unwrap_err());
+}

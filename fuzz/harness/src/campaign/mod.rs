@@ -83,9 +83,9 @@ impl Campaign {
     /// The same, for a subject that is chosen at run time.
     pub fn against(subject: Arc<dyn Subject>) -> Self {
         Self {
+            proofs: subject.makes_proofs().then(Proofs::default),
             subject,
             checks: Checks::default(),
-            proofs: None,
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             time_limit: None,
             stop_at_first_finding: false,

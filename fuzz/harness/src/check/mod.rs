@@ -116,6 +116,11 @@ impl Checker {
         &mut *self.session
     }
 
+    /// What the session says of [its own proof](Session::unproved_elsewhere) in the last check.
+    pub(crate) fn unproved_elsewhere(&self, step: usize) -> Option<&str> {
+        self.session.unproved_elsewhere(step)
+    }
+
     /// What the last check showed.
     pub fn observations(&self) -> &Observations {
         &self.observations

@@ -10,11 +10,17 @@ mod blame;
 mod diagnostics;
 mod disturb;
 mod modules;
+mod pass_by_pass;
 mod reproducer;
 mod script;
+mod snapshots;
 mod step;
+mod stops;
 mod toolchain;
 mod trial;
+
+pub use pass_by_pass::PassByPass;
+pub use stops::{PRESETS, REARRANGING, Stops, refutes, snapshot};
 
 use crate::generator::{Choices, Features};
 use crate::{
@@ -69,17 +75,17 @@ impl EndToEnd {
     /// The subject that `file` was saved for. A file may only name an `llc` on the path, with flags
     /// that name no file.
     pub fn of_file(file: &CaseFile) -> Result<Self, ToolError> {
-        let command = file.plan.option(COMMAND).unwrap_or("llc");
-        if !toolchain::is_harmless(command) {
-            let problem =
-                "comes from a file and is not run; give it with --llc if you trust it".into();
-            return Err(ToolError::Unusable {
-                command: command.escape_debug().to_string(),
-                problem,
-            });
-        }
-        Self::new(command)
+        Self::new(trusted_command(file)?)
     }
+}
+
+fn trusted_command(file: &CaseFile) -> Result<&str, ToolError> {
+    let command = file.plan.option(COMMAND).unwrap_or("llc");
+    if !toolchain::is_harmless(command) {
+        let problem = "comes from a file and is not run; give it with --llc if you trust it".into();
+        return Err(ToolError::Unusable { command: command.escape_debug().to_string(), problem });
+    }
+    Ok(command)
 }
 
 impl Subject for EndToEnd {

@@ -132,7 +132,7 @@ fn with_flags(tool: &Tool, flags: impl IntoIterator<Item = String>) -> Tool {
 }
 
 /// Adds what the code needs to be linked with the C library, and to be compiled at all.
-fn complete_flags(llc: &mut Llc, architecture: Architecture) {
+pub fn complete_flags(llc: &mut Llc, architecture: Architecture) {
     let mut flags = llc.tool.words()[first_flag(&llc.tool)..].to_vec();
     if architecture == Architecture::RiscV64 {
         // These go first, so that the user's own features override them.

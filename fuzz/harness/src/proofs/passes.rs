@@ -89,7 +89,10 @@ pub(crate) fn prove_passes(
     for (step, pass) in case.plan.passes.clone().into_iter().enumerate() {
         let source = step.checked_sub(1).map_or(&case.function, |step| &checker.stages()[step]);
         let target = &checker.stages()[step];
-        if !checker.observations().changed[step] {
+        if let Some(reason) = checker.unproved_elsewhere(step) {
+            attempt.unproved.entry(pass.clone()).or_insert_with(|| reason.to_owned());
+        }
+        if !checker.observations().changed[step] || source == target {
             continue;
         }
         let verdict = prover.prove(&image, source, target);

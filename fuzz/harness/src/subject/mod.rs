@@ -20,6 +20,7 @@ use crate::{
 use phizz_ir::target::Target;
 use phizz_ir::{Function, Symbols};
 use phizz_oracle::verifier::Claims;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -111,6 +112,16 @@ pub trait Subject: Send + Sync + 'static {
         false
     }
 
+    /// Whether its sessions prove what they judge, so that proofs are always counted.
+    fn makes_proofs(&self) -> bool {
+        false
+    }
+
+    /// Shows it the file whose functions come next, if that is LLVM IR. It may use `jobs` threads.
+    fn study(&self, _llvm_ir: Option<&str>, _jobs: NonZeroUsize) -> Result<(), PlanError> {
+        Ok(())
+    }
+
     /// Other files to save with a finding, such as those that show it without phizz.
     fn attachments(&self, _finding: &Finding) -> Vec<Attachment> {
         Vec::new()
@@ -131,6 +142,11 @@ pub trait Session {
     /// Whether the pass at this position in the plan changed code that only the subject sees.
     fn changed_elsewhere(&self, _step: usize) -> bool {
         false
+    }
+
+    /// Why the pass at this position is not proved on code that only the subject sees, if it is not.
+    fn unproved_elsewhere(&self, _step: usize) -> Option<&str> {
+        None
     }
 
     /// Gets ready to take `function` through a valid `plan`. It may add symbols, as a pass may.

@@ -59,9 +59,11 @@ pub struct Lowering<'t, 's> {
 }
 
 impl<'t, 's> Lowering<'t, 's> {
-    pub fn new(parser: Parser<'t>, scope: &'s Scope<'t>) -> Self {
+    /// One of so many `peers`, among which the limits are shared.
+    pub fn new(mut parser: Parser<'t>, scope: &'s Scope<'t>, peers: usize) -> Self {
+        parser.allowance.share_among(peers);
         Self {
-            initializer_bytes_left: limits::INITIALIZER_BYTES + parser.text_len(),
+            initializer_bytes_left: (limits::INITIALIZER_BYTES + parser.text_len()) / peers,
             parser,
             scope,
             code: Code::new(),

@@ -17,6 +17,8 @@ pub struct SsaUpdater {
     /// The existing PHIs that would serve if all of them matched.
     trial: ScratchMap<Block, Inst>,
     new_phis: Vec<Inst>,
+    /// The register that stands for the value in each block that no def reaches.
+    undefined: ScratchMap<Block, VReg>,
 }
 
 impl SsaUpdater {
@@ -33,6 +35,7 @@ impl SsaUpdater {
         users: &[Inst],
     ) {
         self.values.clear();
+        self.undefined.clear();
         defs.iter().for_each(|&(block, value)| self.values.define(block, Some(value)));
         for &user in users {
             if function.opcode(user) == Opcode::Phi {
@@ -57,17 +60,31 @@ impl SsaUpdater {
                     Some(from) => (from, self.values.at_end(from)),
                     None => (block, self.values.at_start(block)),
                 };
-                // The user may need a register, so a constant will not do.
-                let value = self.register(reaching).unwrap_or_else(|| {
-                    env.count(Count::SsaUndefined);
-                    let (value, at) =
-                        (function.add_vreg_like(reg), function.after_phis_and_labels(place));
-                    function.insert(at, Opcode::ImplicitDef, &[value.into()], &[]);
-                    value
-                });
+                let value = self
+                    .register(reaching)
+                    .unwrap_or_else(|| self.undefined_in(function, env, place, reg));
                 function.inputs_mut(user)[index].kind = OperandKind::Virtual(value);
             }
         }
+    }
+
+    /// The user may need a register, so a constant will not do. A block has only one, because a PHI
+    /// that lists it twice must take the same value both times.
+    fn undefined_in(
+        &mut self,
+        function: &mut Function,
+        env: &mut Env<'_>,
+        block: Block,
+        model: VReg,
+    ) -> VReg {
+        let value = self.undefined.get(block).unwrap_or_else(|| {
+            env.count(Count::SsaUndefined);
+            let (value, at) =
+                (function.add_vreg_like(model), function.after_phis_and_labels(block));
+            function.insert(at, Opcode::ImplicitDef, &[value.into()], &[]);
+            value
+        });
+        *self.undefined.get_or(block, value)
     }
 
     /// The PHIs that the last rewrite inserted.

@@ -25,8 +25,9 @@ pub(super) struct Intervals {
     tiles: Lists<VReg, Tile>,
     /// Where each register's segments are among the claims.
     claimed: Vec<Range<usize>>,
-    /// For each register, the last instruction found to clobber it early.
-    early: Vec<Option<Inst>>,
+    /// For each register, the last two instructions found to clobber it early: a span may run from
+    /// one to the other.
+    early: Vec<[Option<Inst>; 2]>,
 }
 
 impl Intervals {
@@ -82,10 +83,9 @@ impl Intervals {
     fn lay_tiles(&mut self, subject: Subject<'_>, indexes: &SlotIndexes, spans: &[Span]) {
         let function = subject.function;
         self.tiles.reset(function.vregs().len());
-        refill(&mut self.early, function.vregs().len(), None);
+        refill(&mut self.early, function.vregs().len(), [None; 2]);
         let mut last_def = None;
         for &Span { reg, block, start, end } in spans {
-            let early_later = self.early[reg.index()];
             // Spans come last first, so a def is met before the span that its instruction ends.
             if let Start::Def(inst) = start
                 && last_def.replace(inst) != Some(inst)
@@ -94,16 +94,18 @@ impl Intervals {
                     .defs(inst)
                     .iter()
                     .filter(|def| def.flags.contains(OperandFlags::EARLY_CLOBBER));
-                early
-                    .filter_map(|def| def.vreg())
-                    .for_each(|reg| self.early[reg.index()] = Some(inst));
+                for reg in early.filter_map(|def| def.vreg()) {
+                    let known = &mut self.early[reg.index()];
+                    if known[0] != Some(inst) {
+                        *known = [Some(inst), known[0]];
+                    }
+                }
             }
             let (block_start, block_end) = indexes.bounds(block);
             let early = self.early[reg.index()];
             let slot = |inst| {
                 let point = indexes.point(inst);
-                let is_early = early == Some(inst) || early_later == Some(inst);
-                if is_early { point.early_clobber() } else { point.register() }
+                if early.contains(&Some(inst)) { point.early_clobber() } else { point.register() }
             };
             let first = match start {
                 Start::Def(inst) if function.opcode(inst) != Opcode::Phi => slot(inst),

@@ -37,7 +37,7 @@ const VIRTUAL: &str = "
     declare @g(i32)
     function @f(%a: i32 class(int), %b: i32 class(int)) -> i32 not_ssa {   ; 10
       $r3: i32 = copy 1                                                     ; 20
-      early_clobber %c: i32 class(int) = asm %b                             ; 30
+      %e: i8 class(int), early_clobber %c: i32 class(int) = asm %b          ; 30
       early_clobber %c = asm %c tied(0)                                     ; 40
       call @g($r3: i32) clobbers(call)                                      ; 50
       %d: i32 class(int) = add %a, %c                                       ; 60
@@ -49,9 +49,10 @@ fn assigned(registers: &str) -> Result<(), Violation> {
     let module = parse(VIRTUAL);
     let function = &module.functions[0];
     let find = |name| function.machine().registers.iter().find(|(_, info)| info.name == name);
-    let pairs = ["a", "b", "c", "d"].into_iter().zip(registers.split(' '));
+    let pairs = ["a", "b", "c", "d"].into_iter().zip(registers.split(' ')).chain([("e", "r9")]);
     let assignment = pairs.map(|(reg, name)| (vreg(function, reg), find(name).unwrap().0));
-    let live_intervals = intervals(function, "a 10r-60r; b 10r-30r; c 30e-40e 40e-60r; d 60r-70r");
+    let live_intervals =
+        intervals(function, "a 10r-60r; b 10r-30r; c 30e-40e 40e-60r; d 60r-70r; e 30r-30d");
     let (live_intervals, assignment) = (Some(live_intervals), Some(assignment.collect()));
     verify(&module, &Claims { live_intervals, assignment, ..Claims::default() })
 }

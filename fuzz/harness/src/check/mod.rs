@@ -84,6 +84,8 @@ pub struct Checker {
     symbols: Arc<Symbols>,
     /// The output of each pass so far.
     stages: Vec<Function>,
+    /// The code at the stages inside those passes, each with the place of its pass.
+    inner_stages: Vec<(usize, Function)>,
     observations: Observations,
     watch: Arc<Watch>,
 }
@@ -102,6 +104,7 @@ impl Checker {
             target_trace: Trace::default(),
             symbols: Arc::default(),
             stages: Vec::new(),
+            inner_stages: Vec::new(),
             observations: Observations::default(),
             watch: Arc::default(),
         }
@@ -150,6 +153,7 @@ impl Checker {
     /// Runs the passes of `case`, and blames the first after which an oracle objects.
     pub fn check(&mut self, case: &Case, checks: Checks) -> Result<(), CheckError> {
         self.stages.clear();
+        self.inner_stages.clear();
         self.observations.changed.clear();
         self.verifier.verify(&case.symbols, &case.function).map_err(CheckError::Malformed)?;
         self.symbols = Arc::clone(&case.symbols);
@@ -205,6 +209,8 @@ impl Checker {
             .changed
             .push(!input.same_code(&output) || self.session.changed_elsewhere(step));
         self.stages.push(output);
+        self.inner_stages
+            .extend(self.session.take_inner_stages().into_iter().map(|code| (step, code)));
         Ok(())
     }
 
@@ -216,13 +222,12 @@ impl Checker {
         observations.fully_defined = true;
 
         let source_then_stages = std::iter::once(&case.function).chain(&self.stages);
-        let mut suspects: Vec<_> = self
-            .stages
-            .iter()
-            .zip(source_then_stages)
-            .enumerate()
-            .filter(|(_, (output, input))| output != input)
-            .collect();
+        let outputs = self.stages.iter().zip(source_then_stages).enumerate();
+        let changed = outputs
+            .filter_map(|(step, (output, input))| (output != input).then_some((step, output)));
+        let inner = self.inner_stages.iter().map(|(step, code)| (*step, code));
+        let mut suspects: Vec<_> = inner.chain(changed).collect();
+        suspects.sort_by_key(|&(step, _)| step);
         let mut verdict = Ok(());
         for (index, input) in case.inputs.iter().enumerate() {
             let job = |function| Job { image: &image, function, input };
@@ -234,7 +239,7 @@ impl Checker {
             );
             observations.fully_defined &= source_trace.is_fully_defined();
 
-            for (position, &(step, (output, _))) in suspects.iter().enumerate() {
+            for (position, &(step, output)) in suspects.iter().enumerate() {
                 if let Err(mismatch) =
                     interpreter.run_target(job(output), source_trace, target_trace, &mut ())
                 {

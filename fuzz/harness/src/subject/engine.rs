@@ -130,6 +130,7 @@ struct EngineSession {
     claims: Claims,
     /// Those of each pass so far, if they are wanted.
     exhibits: Option<Vec<Vec<Exhibit>>>,
+    inner_stages: Vec<Function>,
 }
 
 impl Session for EngineSession {
@@ -165,8 +166,10 @@ impl Session for EngineSession {
         if !self.ran.contains(&pass.name) {
             self.ran.push(pass.name);
         }
+        self.inner_stages.clear();
         let mut inspector = Inspector {
             symbols,
+            stages: &mut self.inner_stages,
             verifier: &mut self.verifier,
             claims: &mut self.claims,
             symptom: None,
@@ -185,6 +188,10 @@ impl Session for EngineSession {
 
     fn machine_code(&self) -> Option<(usize, &phizz_x64::code::Code)> {
         self.emit_step.zip(self.context.code())
+    }
+
+    fn take_inner_stages(&mut self) -> Vec<Function> {
+        std::mem::take(&mut self.inner_stages)
     }
 
     fn claims(&self, function: &Function, claims: &mut Claims) {
@@ -211,9 +218,10 @@ impl Session for EngineSession {
     }
 }
 
-/// Verifies the stages inside a pass, and keeps the first broken rule.
+/// Verifies the stages inside a pass, and keeps them and the first broken rule.
 struct Inspector<'a> {
     symbols: &'a Symbols,
+    stages: &'a mut Vec<Function>,
     verifier: &'a mut Verifier,
     claims: &'a mut Claims,
     symptom: Option<Box<Symptom>>,
@@ -242,6 +250,7 @@ impl Watcher for Inspector<'_> {
     fn stage(&mut self, name: &'static str, function: &Function, analyses: &Analyses) {
         claims::fill(self.claims, analyses, function);
         self.exhibit_intervals(function);
+        self.stages.push(function.clone());
         if self.symptom.is_none()
             && let Err(mut violation) =
                 self.verifier.verify_with_claims(self.symbols, function, self.claims)

@@ -182,6 +182,11 @@ pub trait Session {
         None
     }
 
+    /// Hands over the well-formed code that the last pass had at its inner stages, in order.
+    fn take_inner_stages(&mut self) -> Vec<Function> {
+        Vec::new()
+    }
+
     /// Hands over the analyses that it claims to hold for the function that the last pass left.
     fn claims(&self, _function: &Function, claims: &mut Claims) {
         *claims = Claims::default();

@@ -24,6 +24,9 @@ pub struct PlanFlags {
     /// Set an option of a pass; `phizz passes` lists them
     #[arg(long = "option", value_name = "NAME=VALUE", value_parser = option)]
     options: Vec<(String, String)>,
+    /// Allocate only this many registers of each bank; short for `--option regs=N`
+    #[arg(long, value_name = "N")]
+    regs: Option<std::num::NonZeroU8>,
     /// Inject this fault into its pass; it takes a build with the `faults` feature
     #[arg(long, value_name = "NAME")]
     fault: Option<String>,
@@ -36,6 +39,7 @@ impl PlanFlags {
         own.options.extend(
             self.options.iter().map(|(name, value)| (name.clone().into(), value.clone().into())),
         );
+        own.options.extend(self.regs.map(|regs| ("regs".into(), regs.to_string().into())));
         let plan =
             self.fault.iter().fold(base.overridden_by(&own), |plan, fault| plan.with_fault(fault));
         subject.validate(&plan)?;

@@ -184,7 +184,7 @@ catalogue! {
         SpillSkipsUpdate: "Does not store a spilled value that an instruction updates in place.",
         DropsMoveBetweenSlots: "Deletes a load and store as a no-op when the slots differ.",
         UpdateKeepsSlotCurrent: "Takes a spill for redundant although a tied def came before it.",
-        SpillCoversEarlierExit: "Takes a spill to cover an exit that stands before it.",
+
         HoistsSpillOfOneDef: "Hoists a spill to a def that does not reach every reload.",
         SharedSlotStaysSmall: "Shares a slot and keeps the smaller size.",
         SlotSharedWhileLive: "Shares a slot with a value that is still live.",

@@ -135,7 +135,7 @@ options! {
 
     // Register allocation.
     reshape_ties: bool = "true", "reshape-ties", ["two-address"], ["true", "true", "false"],
-        "Whether to commute an instruction, or give it a three-address form, to save a copy.";
+        "Whether to commute an instruction, give it a three-address form or move it, to save a copy.";
     coalesce_by_value: bool = "true", "coalesce-by-value", ["coalesce"], ["true", "true", "false"],
         "Whether two registers may be joined although both are live, if they hold one value.";
     regalloc: crate::passes::regalloc::Allocator = "greedy", "regalloc", ["regalloc"],
@@ -155,6 +155,8 @@ options! {
          `instruction`, joined by `+`.";
     split_rounds: u8 = "2", "split-rounds", ["regalloc"], ["1", "2", "2", "3"],
         "How many times over the pieces of a live range may be split into regions.";
+    split_effort: usize = "512", "split-effort", ["regalloc"], ["0", "512", "512"],
+        "About how many blocks to weigh for one region split, over all the registers that are tried.";
     split_single_uses: bool = "false", "split-single-uses", ["regalloc"], ["false", "false", "true"],
         "Whether a lone instruction gets a piece of its own even if no wider class would take the rest.";
     rematerialise: bool = "true", "rematerialise", ["regalloc"], ["true", "true", "true", "false"],
@@ -165,7 +167,8 @@ options! {
         "Whether to drop the spills of a value that its slot already holds, or move them to its def.";
     share_slots: bool = "true", "share-slots", ["regalloc"], ["true", "true", "true", "false"],
         "Whether values that are never live together may share a spill slot.";
-    show_stages: bool = "true", "show-stages", ["regalloc"], ["true", "false", "false", "false"],
+    show_stages: bool = "true", "show-stages", ["regalloc"],
+        ["true", "false", "false", "false", "false", "false", "false", "false"],
         "Whether the oracles also see the code between spilling and rewriting, with its intervals.";
 
     // Machine code.

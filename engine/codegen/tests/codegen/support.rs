@@ -14,7 +14,8 @@ pub struct Compiled {
 impl Compiled {
     /// Runs `passes`, and verifies the function after each.
     pub fn new(text: &str, passes: &[&str], options: &[(&str, &str)]) -> Self {
-        let mut module = parse_document(text, &[phizz_x64::target()]).unwrap().module;
+        let mut module =
+            parse_document(text, &[phizz_x64::target(), phizz_ir::target::toy()]).unwrap().module;
         let (mut context, mut settings) = (Context::default(), Options::default());
         options.iter().for_each(|(name, value)| settings.set(name, value).unwrap());
         context.begin(&settings);

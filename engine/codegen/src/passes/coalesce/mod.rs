@@ -13,7 +13,7 @@ use crate::table::Table;
 use crate::{Env, Fault, Pass, Transform, Unsupported};
 use occupancy::{Occupancy, Overlap, Span, Value};
 use phizz_ir::{
-    EntityRef, Function, Home, Inst, Opcode, OperandFlags, OperandKind, Properties, VReg,
+    EntityRef, Function, Home, Inst, Opcode, Operand, OperandFlags, OperandKind, Properties, VReg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,6 +22,7 @@ pub static PASS: Pass = Pass {
     needs: Properties::PHI_FREE,
     refuses: Properties::ALLOCATED,
     clears: Properties::SSA,
+    preserves: AnalysisSet::GRAPH,
     counters: Count::names,
     ..Pass::of::<Coalesce>("coalesce", "Join the registers at the two ends of a copy")
 };
@@ -35,6 +36,7 @@ counters! {
         RefusedHome,
         RefusedHiddenEdge,
         RemovedCopy,
+Rematerialised,
     }
 }
 
@@ -64,6 +66,8 @@ struct Coalesce {
     copies: Vec<Candidate>,
     /// The value that the copy at each point passes on.
     copied: FxHashMap<Point, Value>,
+    /// The constant that the copy at each point loads.
+    constants: FxHashMap<Point, Operand>,
     /// Pairs of leaders that interfere. Joining others to them cannot change that.
     enemies: FxHashSet<(VReg, VReg)>,
 }
@@ -138,9 +142,15 @@ impl Coalesce {
         let Analyses { order, indexes, intervals, frequencies, .. } = &*env.analyses;
         self.copies.clear();
         self.copied.clear();
+        self.constants.clear();
         // In this order the def of a value comes before its copies.
         let insts = order.blocks().iter().flat_map(|&block| function.insts(block));
-        for copy in insts.filter_map(|inst| whole_copy(function, inst)) {
+        for inst in insts.filter(|&inst| function.opcode(inst) == Opcode::Copy) {
+            let (def, input) = (function.defs(inst)[0], function.inputs(inst)[0]);
+            if function.as_constant(input).is_some() && def.part.is_none() {
+                self.constants.insert(indexes.point(inst).register(), input);
+            }
+            let Some(copy) = whole_copy(function, inst) else { continue };
             self.copies.push(copy);
             let (point, Candidate { from, .. }) = (indexes.point(copy.inst).register(), copy);
             if env.options.coalesce_by_value && !self.groups[from].has_hidden_edge {
@@ -222,6 +232,14 @@ impl Coalesce {
             if is_idle && !self.groups[copy.from].has_hidden_edge {
                 env.count(Count::RemovedCopy);
                 function.remove_inst(copy.inst);
+            } else if let Some(value) =
+                self.copied.get(&env.analyses.indexes.point(copy.inst).register())
+                && let Some(&constant) = self.constants.get(&value.born)
+                && !is_idle
+            {
+                // Loading it again costs what the copy does, and frees the source.
+                env.count(Count::Rematerialised);
+                function.inputs_mut(copy.inst)[0] = constant;
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::file::RegisterFile;
 use super::units::{Unit, Units};
-use phizz_ir::{Block, Function, Inst, OperandFlags, OperandKind, PReg};
+use phizz_ir::{Block, CallFlags, Function, Inst, Opcode, OperandFlags, OperandKind, PReg};
 
 /// The units that one instruction's physical operands, and those around it, keep busy.
 #[derive(Clone, Copy, Debug, Default)]
@@ -94,6 +94,13 @@ impl FixedScan {
 /// Whether `inst` is a call that may return again later. No register keeps its value until then.
 #[inline]
 pub fn returns_twice(function: &Function, inst: Inst) -> bool {
-    matches!(function.opcode(inst), phizz_ir::Opcode::Call(signature)
-        if function[signature].flags.contains(phizz_ir::CallFlags::RETURNS_TWICE))
+    matches!(function.opcode(inst), Opcode::Call(signature)
+        if function[signature].flags.contains(CallFlags::RETURNS_TWICE))
+}
+
+/// Whether `function` has such a call. Its table of signatures mostly settles that at once.
+pub fn may_return_twice(function: &Function) -> bool {
+    let mut signatures = function.signatures().values();
+    signatures.any(|signature| signature.flags.contains(CallFlags::RETURNS_TWICE))
+        && function.all_insts().any(|inst| returns_twice(function, inst))
 }

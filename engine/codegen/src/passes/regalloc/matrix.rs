@@ -144,6 +144,16 @@ impl Matrix {
         span
     }
 
+    /// The first stretch after `point` in which `unit` is busy without a break, if there is one.
+    pub fn next_busy(&self, unit: Unit, point: Point) -> Option<Range<Point>> {
+        let stay = self.track(unit).first_after(point).map(|stay| stay.start..stay.end);
+        let clobbers = self.clobbers.iter().filter(|clobbers| clobbers.units.contains(unit));
+        let calls = clobbers.filter_map(|Clobbers { points, .. }| {
+            points.get(points.partition_point(|&call| call <= point)).map(|&call| call..call)
+        });
+        stay.into_iter().chain(calls).min_by_key(|busy| busy.start)
+    }
+
     pub fn assign(&mut self, reg: VReg, interval: &Interval, unit: Unit) {
         self.touched |= unit;
         self.tracks[unit.index()].occupy(reg, interval);

@@ -25,6 +25,7 @@ mod weights;
 pub(super) use fixed::returns_twice;
 pub use split::Strategies;
 
+use crate::analysis::AnalysisSet;
 use crate::stats::counters;
 use crate::{Env, Pass, Transform, Unsupported};
 use machine::Facts;
@@ -60,7 +61,7 @@ counters! {
         MovedOperand,
         UnreachableBlock,
         BlockEndedAtExit,
-        DefinedUndefined,
+
         ReturnsTwice,
         // Both allocators.
         Borrowed,
@@ -173,11 +174,18 @@ impl Transform for Regalloc {
 impl Regalloc {
     fn allocate(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), Infeasible> {
         let Self { file, scan, fast, greedy } = self;
+        let blocks = function.block_bound();
         let withheld = Facts::of(function).withheld(function);
         function.properties -= Properties::SSA;
         let target = function.target.get_or_insert_with(phizz_ir::target::generic);
         file.configure(target, env.options.regs.get().into(), withheld)?;
         prepare::Preparation { function, file, scan, stats: env.stats }.run()?;
+        let is_same_graph = function.block_bound() == blocks;
+        env.analyses.invalidate(if is_same_graph {
+            !AnalysisSet::GRAPH
+        } else {
+            AnalysisSet::all()
+        });
         match env.options.regalloc {
             Allocator::Greedy => greedy.run(function, file, scan, env),
             Allocator::Fast => fast.run(function, file, scan, env.stats),

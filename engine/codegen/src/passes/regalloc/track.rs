@@ -2,6 +2,7 @@
 
 use crate::analysis::{Interval, Point, Renumbering};
 use phizz_ir::VReg;
+use std::cell::Cell;
 use std::ops::Range;
 
 /// A chunk that grows past this is halved, which bounds the cost of an insertion.
@@ -19,11 +20,13 @@ pub struct Stay {
 /// Disjoint stays in order, kept in chunks. Only a sole chunk may be empty.
 pub struct Track {
     chunks: Vec<Vec<Stay>>,
+    /// Where the last search ended. Searches mostly come in order, so the next one starts there.
+    finger: Cell<(usize, usize)>,
 }
 
 impl Default for Track {
     fn default() -> Self {
-        Self { chunks: vec![Vec::new()] }
+        Self { chunks: vec![Vec::new()], finger: Cell::default() }
     }
 }
 
@@ -36,6 +39,20 @@ impl Track {
     /// The place of the first stay that ends after `point`, or the end of the last chunk.
     #[inline]
     fn seek(&self, point: Point) -> (usize, usize) {
+        let (chunk, from) = self.finger.get();
+        if let Some([before, next @ ..]) =
+            self.chunks.get(chunk).and_then(|stays| stays.get(from.wrapping_sub(1)..))
+            && before.end <= point
+            && let Some(offset) = next.iter().take(3).position(|stay| stay.end > point)
+        {
+            self.finger.set((chunk, from + offset));
+        } else {
+            self.finger.set(self.search(point));
+        }
+        self.finger.get()
+    }
+
+    fn search(&self, point: Point) -> (usize, usize) {
         let earlier = &self.chunks[..self.chunks.len() - 1];
         let chunk = earlier.partition_point(|chunk| chunk[chunk.len() - 1].end <= point);
         (chunk, self.chunks[chunk].partition_point(|stay| stay.end <= point))

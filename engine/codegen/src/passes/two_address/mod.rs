@@ -3,16 +3,18 @@
 //! A copy always does it. Before that, the instruction is commuted if the copy is then likelier to
 //! be coalesced, or turned into a form with no tie if the copy would have to stay.
 
+mod sink;
 mod ties;
 
 pub(crate) use ties::{Tie, bare, starts_register, tie_by_copy};
 
 use crate::analysis::AnalysisSet;
 use crate::passes::regalloc::machine::Facts;
+use crate::passes::regalloc::partition::Partition;
 use crate::stats::counters;
-use crate::table::Table;
+
 use crate::{Env, Fault, Pass, Transform, Unsupported};
-use phizz_ir::{Function, Inst, Opcode, Operand, OperandFlags, Properties, VReg};
+use phizz_ir::{EntityRef, Function, Inst, Opcode, Operand, OperandFlags, Properties};
 
 /// Its row in the table.
 pub static PASS: Pass = Pass {
@@ -31,20 +33,16 @@ counters! {
         CommutedToDyingInput,
         CommutedToCloseCycle,
         ThreeAddress,
-    }
+SunkBelowKill,
 }
-
-/// The registers that whole copies connect one register to.
-#[derive(Clone, Copy, Default)]
-struct Neighbours {
-    source: Option<VReg>,
-    destination: Option<VReg>,
 }
 
 #[derive(Default)]
 struct TwoAddress {
     tied: Vec<Inst>,
-    neighbours: Table<VReg, Neighbours>,
+    updates: Vec<Inst>,
+    /// The registers that copies and ties connect, which coalescing will try to join.
+    webs: Partition,
 }
 
 impl Transform for TwoAddress {
@@ -54,42 +52,66 @@ impl Transform for TwoAddress {
         self.tied.extend(function.all_insts().filter(has_tie));
 
         let facts = Facts::of(function);
-        if env.options.reshape_ties && facts.can_reshape() && !self.tied.is_empty() {
+        if env.options.reshape_ties && facts.can_reshape() {
             env.analyses.require(function, AnalysisSet::LIVE_VARIABLES);
-            self.find_neighbours(function);
-            self.tied.iter().for_each(|&inst| self.reshape(function, env, facts, inst));
+            self.connect_copies(function);
+            // Backwards, so that a chain of results knows where it is going.
+            for index in (0..self.tied.len()).rev() {
+                self.reshape(function, env, facts, self.tied[index]);
+            }
+            self.sink_updates(function, env);
         }
         self.tied.iter().try_for_each(|&inst| copy_inputs(function, env, inst))
     }
 }
 
 impl TwoAddress {
-    fn find_neighbours(&mut self, function: &Function) {
-        self.neighbours.reset(function.vregs().len(), Neighbours::default());
+    fn connect_copies(&mut self, function: &Function) {
+        self.webs.reset(function.vregs().len());
         for inst in function.all_insts().filter(|&inst| function.opcode(inst) == Opcode::Copy) {
-            if let [Some(to), Some(from)] = [0, 1].map(|at| function.operands(inst)[at].vreg()) {
-                self.neighbours[to].source = Some(from);
-                self.neighbours[from].destination = Some(to);
-            }
+            self.connect(function.defs(inst)[0], function.inputs(inst)[0]);
+        }
+    }
+
+    fn connect(&mut self, a: Operand, b: Operand) {
+        if let Some((a, b)) = a.vreg().zip(b.vreg()) {
+            self.webs.join(a.index(), b.index());
         }
     }
 
     /// Commutes `inst` or unties it, where that saves a copy.
-    fn reshape(&self, function: &mut Function, env: &mut Env<'_>, facts: Facts, inst: Inst) {
+    fn reshape(&mut self, function: &mut Function, env: &mut Env<'_>, facts: Facts, inst: Inst) {
         let Some(Tie { def, input: 0 }) = Tie::first_unmet(function, inst, 0) else { return };
         let (result, inputs) = (function.defs(inst)[def], function.inputs(inst));
         let reason = inputs.get(1).and_then(|&second| self.why_commute(result, inputs[0], second));
         if let Some(reason) = reason
             && facts.commute(function, inst)
         {
-            return env.count(reason);
+            env.count(reason);
         }
-        if !dies(function.inputs(inst)[0]) && facts.to_three_address(function, inst) {
+        let tied = function.inputs(inst)[0];
+        if dies(tied) {
+            self.connect(result, tied);
+        } else if facts.to_three_address(function, inst) {
             env.count(Count::ThreeAddress);
         }
     }
 
-    fn why_commute(&self, result: Operand, tied: Operand, other: Operand) -> Option<Count> {
+    /// Moves each update whose result goes back to where its input came from.
+    fn sink_updates(&mut self, function: &mut Function, env: &mut Env<'_>) {
+        let is_update = |&inst: &Inst| sink::update_of_live_value(function, inst).is_some();
+        self.updates.extend(function.all_insts().filter(is_update));
+        for inst in self.updates.drain(..) {
+            if let Some((result, source)) = sink::update_of_live_value(function, inst)
+                && self.webs.leader(result.index()) == self.webs.leader(source.index())
+                && sink::sink_below_kill(function, inst, result, source)
+            {
+                env.count(Count::SunkBelowKill);
+            }
+        }
+    }
+
+    fn why_commute(&mut self, result: Operand, tied: Operand, other: Operand) -> Option<Count> {
         if other.vreg().is_none() || !dies(other) {
             return None;
         }
@@ -97,11 +119,9 @@ impl TwoAddress {
             return Some(Count::CommutedToDyingInput);
         }
         // Round a loop, the result goes back to where one of the inputs came from.
-        let goal = self.neighbours[result.vreg()?].destination?;
-        let came_from_goal = |input: Operand| {
-            input.vreg().is_some_and(|reg| self.neighbours[reg].source == Some(goal))
-        };
-        (came_from_goal(other) && !came_from_goal(tied)).then_some(Count::CommutedToCloseCycle)
+        let [goal, tied, other] = [result, tied, other]
+            .map(|operand| operand.vreg().map(|reg| self.webs.leader(reg.index())));
+        (other == goal && tied != goal).then_some(Count::CommutedToCloseCycle)
     }
 }
 

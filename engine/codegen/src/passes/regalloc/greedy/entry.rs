@@ -11,12 +11,11 @@ use smallvec::SmallVec;
 
 /// With less room between instructions, most insertions would renumber, and each renumbering
 /// visits every interval.
-const LEAST_INDEX_GAP: u32 = 15;
+const LEAST_INDEX_GAP: u32 = 63;
 
 /// Computes `live`, for code in which every block is reachable, every read follows a def, and no
 /// register that an early exit's targets need is written at or after that exit.
 pub fn compute_liveness(function: &mut Function, live: &mut Live, env: &mut Env<'_>) {
-    env.analyses.invalidate(AnalysisSet::all());
     drop_unreachable(function, env);
     loop {
         env.analyses.require_graph(function, AnalysisSet::FREQUENCIES);
@@ -27,7 +26,7 @@ pub fn compute_liveness(function: &mut Function, live: &mut Live, env: &mut Env<
         );
         if end_blocks_at_exits(function, live, env) {
             env.analyses.invalidate(AnalysisSet::all());
-        } else if !define_undefined(function, live, env) {
+        } else if !define_undefined(function, live) {
             return;
         }
     }
@@ -89,7 +88,7 @@ fn delay_result(function: &mut Function, call: Inst, index: usize, rest: Block) 
 }
 
 /// Gives a def to each register that some path reads before writing.
-fn define_undefined(function: &mut Function, live: &Live, env: &mut Env<'_>) -> bool {
+fn define_undefined(function: &mut Function, live: &Live) -> bool {
     let entry = function.entry();
     let start = live.indexes.start(entry);
     let is_undefined =
@@ -97,7 +96,6 @@ fn define_undefined(function: &mut Function, live: &Live, env: &mut Env<'_>) -> 
     let label = function.first_inst(entry).expect("the entry has its label");
     let mut is_changed = false;
     for reg in function.vregs().filter(is_undefined) {
-        env.count(Count::DefinedUndefined);
         function.insert(function.after(label), Opcode::ImplicitDef, &[reg.into()], &[]);
         is_changed = true;
     }

@@ -18,7 +18,7 @@ mod hints;
 mod rewrite;
 
 use super::file::RegisterFile;
-use super::fixed::{FixedScan, returns_twice};
+use super::fixed::{FixedScan, may_return_twice};
 use super::live::Live;
 use super::matrix::Matrix;
 use super::spill::{Spill, Spiller};
@@ -105,9 +105,9 @@ impl Greedy {
         self.cascades = 0;
         self.splitter.reset();
         // When a call returns for the second time, a slot must still hold what it did the first.
-        let may_return_twice = function.all_insts().any(|inst| returns_twice(function, inst));
-        env.stats.add(Count::ReturnsTwice, may_return_twice.into());
-        self.spiller.reset(env.options.share_slots && !may_return_twice);
+        let returns_twice = may_return_twice(function);
+        env.stats.add(Count::ReturnsTwice, returns_twice.into());
+        self.spiller.reset(env.options.share_slots && !returns_twice);
 
         let (options, stats) = (env.options, &mut *env.stats);
         Run { state: self, function, file, options, stats }.allocate()?;

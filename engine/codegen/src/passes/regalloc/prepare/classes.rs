@@ -11,29 +11,39 @@ use phizz_ir::{
     Class, Constraint, Function, Home, Inst, Op, Opcode, Operand, OperandFlags, Position, VReg,
 };
 
-/// The class that `inst` wants the operand with this index in, if its own class `own` will not do.
+/// The class that `inst` wants the operand with this index in, if its own class `own` will not do:
+/// because `inst` cannot work there, or because it may be too small for all the operands.
+#[inline]
 fn wanted_class(function: &Function, inst: Inst, index: usize, own: Class) -> Option<Class> {
     use Op::{And, AnyExt, Bitcast, Or, Select, Trunc, Xor};
-    let target = function.machine();
-    match function.opcode(inst) {
+    let (target, operands) = (function.machine(), function.operands(inst));
+    let (ty, info) = (function.type_of(operands[index])?, &target.classes[own]);
+    let is_crowded = info.registers.len() < operands.len();
+    let class = match function.opcode(inst) {
         Opcode::Target(op) => {
-            let info = &target.instructions[op];
+            let rules = &target.instructions[op];
             let &OperandRule::Register { class, .. } =
-                info.defs.iter().chain(&info.inputs).nth(index)?
+                rules.defs.iter().chain(&rules.inputs).nth(index)?
             else {
                 return None;
             };
-            (own != class && !target.is_subclass(own, class)).then_some(class)
+            if class == own || !is_crowded && target.is_subclass(own, class) {
+                return None;
+            }
+            class
         }
-        Opcode::Op(And | Or | Xor | Select | Trunc | AnyExt | Bitcast) => None,
-        Opcode::Op(_) => {
-            let (ty, bank) =
-                (function.type_of(function.operands(inst)[index])?, target.classes[own].bank);
-            let class = (!bank_suits(bank, ty)).then(|| default_class(target, ty, Home::Any))??;
-            (target.classes[class].bank != bank).then_some(class)
+        // The classes of their registers are all that these can ask with.
+        Opcode::Asm(_) | Opcode::AsmGoto | Opcode::Opaque(_) => return None,
+        Opcode::Op(op)
+            if !bank_suits(info.bank, ty)
+                && !matches!(op, And | Or | Xor | Select | Trunc | AnyExt | Bitcast) =>
+        {
+            default_class(target, ty, Home::Any)?
         }
-        _ => None,
-    }
+        _ if is_crowded => default_class(target, ty, Home::Bank(info.bank))?,
+        _ => return None,
+    };
+    (class != own).then_some(class)
 }
 
 impl Preparation<'_> {

@@ -99,7 +99,10 @@ impl Preparation<'_> {
         if partial || constrained {
             self.expand_def_parts(inst)?;
         }
-        if partial || homeless || !self.function.properties.contains(Properties::SELECTED) {
+        // Selection has met the classes, and where a bank has only one, none is too small.
+        let is_settled = self.function.properties.contains(Properties::SELECTED)
+            && self.function.machine().classes.len() == self.function.machine().banks.len();
+        if partial || homeless || !is_settled {
             self.meet_classes(inst);
         }
         let defines = self.function.defs(inst).iter().any(|def| def.vreg().is_some());

@@ -13,7 +13,7 @@ use super::{Count, memory};
 use crate::analysis::Renumbering;
 use crate::passes::two_address::bare;
 use crate::{Fault, Options, Stats};
-use phizz_ir::{Function, Inst, Opcode, Operand, OperandFlags, Position, Slot, VReg};
+use phizz_ir::{Function, Inst, Op, Opcode, Operand, OperandFlags, Position, Slot, VReg};
 use smallvec::SmallVec;
 
 /// The spiller's memory.
@@ -80,7 +80,8 @@ impl Spill<'_> {
             return None;
         }
         let recipe = self.live.families[family].recipe.as_ref().expect("the value is a constant");
-        let is_whole_copy = self.copy_partner(inst).is_some()
+        let is_whole_copy = self.function.opcode(inst) == Opcode::Copy
+            && self.copy_partner(inst).is_some()
             && self.function.inputs(inst)[0].part.is_none()
             && self.function.defs(inst)[0].part.is_none();
         if is_whole_copy && (recipe.is_unconstrained() || self.is_in_own_class(inst)) {
@@ -109,10 +110,10 @@ impl Spill<'_> {
         }
     }
 
-    /// If `inst` is a copy between the spilled register and another that can be loaded and stored,
+    /// If `inst` moves bits between the spilled register and another that can be loaded and stored,
     /// that other operand.
     fn copy_partner(&self, inst: Inst) -> Option<Operand> {
-        let (Opcode::Copy, &[to, from]) =
+        let (Opcode::Copy | Opcode::Op(Op::Bitcast | Op::Trunc), &[to, from]) =
             (self.function.opcode(inst), self.function.operands(inst))
         else {
             return None;
@@ -202,7 +203,7 @@ impl Spill<'_> {
             return true;
         }
         // A narrower store would leave old bits in the slot where the def leaves undefined ones.
-        if def.part.is_some() {
+        if def.part.is_some() || self.function.opcode(inst) == Opcode::Op(Op::Trunc) {
             return false;
         }
         self.stats.count(Count::SpillForCopy);

@@ -107,7 +107,7 @@ impl Search {
             }
             let exit =
                 live.blocks[block].early_exit.filter(|&exit| live.indexes.point(exit) < *point);
-            if let Some(exit) = exit.filter(|_| !Fault::SpillCoversEarlierExit.is_on()) {
+            if let Some(exit) = exit {
                 function.targets(exit).for_each(&mut reach);
             }
         }

@@ -114,7 +114,13 @@ impl Splitter {
 
         let mut strategy = Count::SplitRegion;
         if !is_local && may_repeat && is_on(Strategies::REGION) {
-            region.split(&mut editor, analysis, matrix, (candidates, hinted), single_uses);
+            region.split(
+                &mut editor,
+                analysis,
+                matrix,
+                (candidates, hinted),
+                (single_uses, options.split_effort),
+            );
         }
         if editor.is_untouched() && !is_local && is_on(Strategies::BLOCK) {
             strategy = Count::SplitBlock;

@@ -12,8 +12,6 @@ use phizz_ir::{Block, EntityRef};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// About how many blocks may be looked at for one interval, over all its candidates.
-const BLOCKS_TO_WEIGH: usize = 2048;
 /// So many candidates are weighed however long the interval is.
 const FEWEST_CANDIDATES: usize = 2;
 
@@ -75,6 +73,34 @@ impl Problem<'_, '_> {
     }
 }
 
+/// Asks where one unit is busy, in blocks that come in layout order. A stretch in which it is free,
+/// or busy throughout, mostly spans many blocks and takes one search.
+struct Sweep {
+    unit: Unit,
+    next: Option<Range<Point>>,
+}
+
+impl Sweep {
+    fn new(unit: Unit) -> Self {
+        Self { unit, next: Some(Point::default()..Point::default()) }
+    }
+
+    #[inline]
+    fn busy(&mut self, problem: Problem<'_, '_>, block: Block) -> Option<Range<Point>> {
+        let indexes = &problem.editor.live.indexes;
+        let (start, end) = (indexes.start(block), indexes.end(block));
+        if self.next.as_ref()?.end <= start {
+            self.next = problem.matrix.next_busy(self.unit, start);
+        }
+        let next = self.next.as_ref().filter(|next| next.start < end)?;
+        if end <= next.end {
+            Some(next.start.max(start)..end)
+        } else {
+            problem.busy(self.unit, block)
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Offer {
     pulls: [f32; 2],
@@ -109,13 +135,14 @@ impl Region {
         analysis: &SplitAnalysis,
         matrix: &Matrix,
         (candidates, hinted): (Units, Units),
-        single_uses: bool,
+        (single_uses, effort): (bool, usize),
     ) -> Option<Piece> {
         if !std::mem::replace(&mut self.has_bundles, true) {
             self.bundles.compute(editor.function);
         }
         self.connect(analysis);
-        let unit = self.choose(Problem { editor, analysis, matrix }, candidates, hinted)?;
+        let unit =
+            self.choose(Problem { editor, analysis, matrix }, (candidates, hinted), effort)?;
 
         let piece = editor.open();
         let is_in = |node: Option<Node>| node.is_some_and(|node| self.best[node.index()]);
@@ -129,10 +156,12 @@ impl Region {
                 editor.isolate(block, uses);
             }
         }
+        let mut sweep = Sweep::new(unit);
         for (&block, &[entry, exit]) in analysis.through.iter().zip(&self.through_borders) {
             let borders = Borders { entry: is_in(Some(entry)), exit: is_in(Some(exit)) };
-            let is_busy = || Problem { editor, analysis, matrix }.busy(unit, block).is_some();
-            let is_busy = borders.entry && borders.exit && is_busy();
+            let is_busy = borders.entry
+                && borders.exit
+                && sweep.busy(Problem { editor, analysis, matrix }, block).is_some();
             editor.live_through(piece, block, borders, is_busy);
         }
         Some(piece)
@@ -159,8 +188,8 @@ impl Region {
     fn choose(
         &mut self,
         problem: Problem<'_, '_>,
-        candidates: Units,
-        hinted: Units,
+        (candidates, hinted): (Units, Units),
+        effort: usize,
     ) -> Option<Unit> {
         let Problem { analysis, matrix, editor } = problem;
         let mut best = (problem.cost_of_spilling(), None);
@@ -181,9 +210,7 @@ impl Region {
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0).then(tie_break(a.1).cmp(&tie_break(b.1))));
 
         let blocks = analysis.use_blocks.len() + analysis.through.len();
-        for &(least, unit, first) in
-            ranked.iter().take((BLOCKS_TO_WEIGH / blocks).max(FEWEST_CANDIDATES))
-        {
+        for &(least, unit, first) in ranked.iter().take((effort / blocks).max(FEWEST_CANDIDATES)) {
             if least < best.0
                 && let Some(cost) = self.weigh(problem, unit, first)
                 && least + cost < best.0
@@ -214,9 +241,10 @@ impl Region {
             return None;
         }
         is_busy.clear();
+        let mut sweep = Sweep::new(unit);
         for (index, (&block, &nodes)) in analysis.through.iter().zip(&*through_borders).enumerate()
         {
-            let (busy, frequency) = (problem.busy(unit, block), problem.frequency(block));
+            let (busy, frequency) = (sweep.busy(problem, block), problem.frequency(block));
             is_busy.push(busy.is_some());
             match busy.map(|busy| problem.pulls(block, &busy, [0; 2])) {
                 None => placement.tie(index, frequency),

@@ -1,13 +1,10 @@
-//! The instructions whose meaning the IR does not fix: target, opaque and inline assembly.
+//! The instructions whose meaning the IR does not fix: opaque ones and inline assembly.
 
 use super::Datum;
-use super::accesses::number;
-use super::run::{Next, Run, Step, decide, edge};
+use super::run::{Next, Run, Step, edge};
 use super::trace::{Cause, Ending, EventKind};
 use super::world::{mix, mix_name, stretch};
-use phizz_ir::semantics::{Concrete, Value};
-use phizz_ir::target::{Flow, Machine, StepId};
-use phizz_ir::{Align, Constraint, Effects, EntityRef, OpaqueInfo, Operand, TargetOp, Type, Width};
+use phizz_ir::{Constraint, Effects, OpaqueInfo, Operand, Width};
 use smallvec::SmallVec;
 
 /// The function that an opaque instruction computes when it is no event.
@@ -36,74 +33,7 @@ impl OpaqueMix {
     }
 }
 
-/// A run, as a target instruction's meaning sees it.
-struct Running<'r, 'a> {
-    run: &'r mut Run<'a>,
-    inputs: &'r [Operand],
-    domain: Concrete,
-}
-
-impl Machine<Concrete> for Running<'_, '_> {
-    type Stop = Ending;
-
-    fn domain(&mut self) -> &mut Concrete {
-        &mut self.domain
-    }
-
-    fn input(&mut self, index: usize) -> Value<u128> {
-        self.run.operands.read(self.inputs[index]).into()
-    }
-
-    fn load(&mut self, ty: Type, address: Value<u128>) -> Step<Value<u128>> {
-        Ok(self.run.read_memory(number(address.into())?, ty.width(), Align::BYTE)?.into())
-    }
-
-    fn trap_if(&mut self, condition: Value<u128>) -> Step<()> {
-        match decide(condition.into())? {
-            0 => Ok(()),
-            _ => Err(self.run.end(EventKind::Trap, &[], Ending::Trapped)),
-        }
-    }
-
-    fn undefined_if(&mut self, condition: u128) -> Step<()> {
-        if condition == 0 { Ok(()) } else { Err(Cause::Division.into()) }
-    }
-}
-
 impl Run<'_> {
-    pub(super) fn target_instruction(
-        &mut self,
-        op: TargetOp,
-        defs: &[Operand],
-        inputs: &[Operand],
-    ) -> Step {
-        let meaning = &self.function().machine().instructions[op].meaning;
-        let mut values = Vec::with_capacity(meaning.steps.len());
-        meaning.run(&mut Running { run: self, inputs, domain: Concrete }, &mut values)?;
-        let value = |step: StepId| Datum::from(values[step.index()]);
-
-        if let Some(stored) = meaning.store {
-            let width = meaning.type_of(stored.value).width();
-            self.write_memory(
-                number(value(stored.address))?,
-                width,
-                Align::BYTE,
-                value(stored.value),
-            )?;
-        }
-        self.operands.clobber(inputs);
-        for (&def, &result) in defs.iter().zip(&meaning.results) {
-            self.operands.write(def, value(result));
-        }
-        let index = match meaning.flow {
-            Flow::Next => return Ok(Next::Onward),
-            Flow::Branch(condition) if decide(value(condition))? == 0 => return Ok(Next::Onward),
-            Flow::Jump | Flow::Branch(_) => 0,
-            Flow::Table(index) => decide(value(index))?.try_into().unwrap_or(usize::MAX),
-        };
-        Ok(Next::To(self.function().targets(self.inst).nth(index).ok_or(Cause::NoSuchTarget)?))
-    }
-
     /// Records the event that `effects` call for, if they call for one.
     fn perform(&mut self, effects: Effects, kind: EventKind, inputs: &[Operand]) -> Step<bool> {
         if effects.intersects(Effects::WRITES | Effects::CALLS) {

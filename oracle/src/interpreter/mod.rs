@@ -10,6 +10,7 @@ mod datum;
 mod events;
 mod foreign;
 mod input;
+mod machine;
 mod memory;
 mod refinement;
 mod registers;

@@ -7,7 +7,7 @@ use super::registers::Operands;
 use super::trace::{Cause, Ending, EventKind, Trace};
 use super::{Datum, Observer};
 use phizz_ir::semantics::{self, Concrete, Value};
-use phizz_ir::{Block, Function, Inst, Op, Opcode, Operand, Sense, Width};
+use phizz_ir::{Block, Function, Inst, Op, Opcode, Operand, Sense, Type, Width};
 use smallvec::SmallVec;
 
 /// What a run is for.
@@ -205,28 +205,7 @@ impl<'a> Run<'a> {
         let read = |index: usize| {
             inputs.get(index).map_or(Datum::default(), |&input| self.operands.read(input))
         };
-        let values = [read(0), read(1), read(2)];
-        let (result, invalid) =
-            if values[0].undefined | values[1].undefined | values[2].undefined == 0 {
-                let computed =
-                    semantics::compute(&mut Concrete, op, ty, from, values.map(|value| value.bits));
-                (
-                    Datum { bits: computed.bits, undefined: computed.undefined },
-                    computed.undefined_behaviour,
-                )
-            } else {
-                let outcome = semantics::evaluate(
-                    &mut Concrete,
-                    op,
-                    ty,
-                    from,
-                    &values.map(Value::from)[..inputs.len()],
-                );
-                (outcome.value.into(), outcome.undefined_behaviour)
-            };
-        if invalid != 0 {
-            return Err(Cause::Division.into());
-        }
+        let result = apply(op, ty, from, [read(0), read(1), read(2)], inputs.len())?;
         self.operands.write(def, result);
         Ok(())
     }
@@ -279,6 +258,22 @@ impl<'a> Run<'a> {
             self.operands.write(def, value);
         }
     }
+}
+
+/// `op` on the first `count` of `values`. Its result has the type `ty`, and its first input `from`.
+#[inline(always)]
+pub(super) fn apply(op: Op, ty: Type, from: Type, values: [Datum; 3], count: usize) -> Step<Datum> {
+    let (result, invalid) = if values[0].undefined | values[1].undefined | values[2].undefined == 0
+    {
+        let computed =
+            semantics::compute(&mut Concrete, op, ty, from, values.map(|value| value.bits));
+        (Datum { bits: computed.bits, undefined: computed.undefined }, computed.undefined_behaviour)
+    } else {
+        let outcome =
+            semantics::evaluate(&mut Concrete, op, ty, from, &values.map(Value::from)[..count]);
+        (outcome.value.into(), outcome.undefined_behaviour)
+    };
+    if invalid == 0 { Ok(result) } else { Err(Cause::Division.into()) }
 }
 
 /// The bits of a value that control flow depends on.

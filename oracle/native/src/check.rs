@@ -60,9 +60,14 @@ impl Native {
     ) -> Result<&[Result<(), Skip>], Difference> {
         self.judged.clear();
         self.judged.resize(runs.inputs.len(), Ok(()));
-        let mut first = 0;
+        let (mut first, mut was_used) = (0, self.worker.is_some());
         while first < runs.inputs.len() {
-            match self.check_from(first, runs, compiled) {
+            let mut outcome = self.check_from(first, runs, compiled);
+            // An old worker may have been killed or damaged by something else than this code.
+            if std::mem::take(&mut was_used) && matches!(outcome, Ok(Some(_))) {
+                outcome = self.check_from(first, runs, compiled);
+            }
+            match outcome {
                 Ok(None) => break,
                 Ok(Some(difference)) if self.is_portable(runs, difference.input) => {
                     return Err(difference);

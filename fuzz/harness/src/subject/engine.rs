@@ -2,15 +2,15 @@
 
 use super::{Mix, PassError, PlanError, Session, Subject, claims, plans};
 use crate::generator::Choices;
-use crate::{Exhibit, Name, Plan, Symptom, did_you_mean};
+use crate::{Exhibit, Kind, Name, Oracle, Plan, Symptom, did_you_mean};
 use phizz_codegen::analysis::Analyses;
 use phizz_codegen::passes::emit;
 use phizz_codegen::{
-    Context, Fault, FaultInfo, OPTIONS, OptionError, OptionInfo, Options, PASSES, Pass, Schedule,
-    Watcher,
+    Context, Error, Fault, FaultInfo, OPTIONS, OptionError, OptionInfo, Options, PASSES, Pass,
+    Schedule, Watcher,
 };
 use phizz_ir::target::{Target, generic};
-use phizz_ir::{Function, Symbols};
+use phizz_ir::{Function, Properties, Symbols};
 use phizz_oracle::verifier::{Claims, Verifier};
 use std::sync::Arc;
 
@@ -126,6 +126,8 @@ struct EngineSession {
     ran: Vec<&'static str>,
     /// The position in the plan of its last `emit`.
     emit_step: Option<usize>,
+    /// Whether the function has yet to go through instruction selection when the plan starts.
+    selects: bool,
     verifier: Verifier,
     claims: Claims,
     /// Those of each pass so far, if they are wanted.
@@ -146,6 +148,7 @@ impl Session for EngineSession {
             Engine.validate(plan)?;
             return Err(PlanError("a pass lacks another that must run before it".to_owned()));
         }
+        self.selects = !function.properties.contains(Properties::SELECTED);
         self.emit_step = plan.passes.iter().rposition(|pass| pass == emit::PASS.name);
         let mut options = Engine::options(Options::default(), plan)?;
         if self.exhibits.is_some() {
@@ -180,9 +183,16 @@ impl Session for EngineSession {
             claims::fill(inspector.claims, self.context.analyses(), function);
             inspector.exhibit_intervals(function);
         }
-        match inspector.symptom {
-            Some(symptom) => Err(PassError::Broken(symptom)),
-            None => result.map_err(|error| PassError::Unsupported(error.to_string())),
+        match (inspector.symptom, result) {
+            (Some(symptom), _) => Err(PassError::Broken(symptom)),
+            // Unless the user wrote the machine code, one of our passes is at fault.
+            (_, Err(Error::Unsupported { what, .. }))
+                if self.selects && emit::is_malformed(&what) =>
+            {
+                let rule = Some("machine-code".into());
+                Err(PassError::Broken(Symptom::new(Kind::Verifier, Oracle::Verifier, rule, what.0)))
+            }
+            (_, result) => result.map_err(|error| PassError::Unsupported(error.to_string())),
         }
     }
 

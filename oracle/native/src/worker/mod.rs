@@ -96,6 +96,7 @@ impl Worker {
         // SAFETY: the child makes only system calls and runs code that neither locks nor allocates.
         let process = unsafe { libc::fork() };
         if process == 0 {
+            drop(socket);
             serve(&shared, theirs);
         } else if process < 0 {
             return Err(Skip::NoWorker);

@@ -12,7 +12,7 @@ use crate::Fault;
 use phizz_ir::{Base, Constant, Operand, PReg, Passing, Signature, Type};
 use phizz_x64::Cond;
 use phizz_x64::Size::{S64, S128};
-use phizz_x64::abi::{ARGUMENT_REGISTERS, Assignment, Location, VECTOR_ARGUMENTS};
+use phizz_x64::abi::{ARGUMENT_REGISTERS, Assignment, Location, TooLarge, VECTOR_ARGUMENTS};
 use phizz_x64::code::{OPAQUE_ROUTINE, RESUME_ROUTINE, Reach, Referent};
 use phizz_x64::registers::{
     CALLEE_SAVED, R10, RAX, RDI, RDX, RSP, SCRATCH, VECTOR_SCRATCH, number, xmm,
@@ -71,7 +71,7 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn call(&mut self, signature: &Signature, defs: &[Operand], inputs: &[Operand]) {
         let Ok(call) = Assignment::of(signature) else {
-            return self.refuse("too large a signature");
+            return self.unsupported(TooLarge);
         };
         let (arguments, operands) = (Transfer::arguments(&signature.params, &call), &inputs[1..]);
         let has_cells = arguments.has_cells();
@@ -254,7 +254,7 @@ impl<'a> Emitter<'a> {
         if self.function.is_terminator(self.inst)
             || self.function.targets(self.inst).next().is_some()
         {
-            return self.refuse("an opaque branch");
+            return self.unsupported("an opaque branch");
         }
         let places = || (0..).map(|index| Mem::at(RSP, index * CHUNK as i32));
         for (&input, place) in inputs.iter().filter(|input| input.is_value()).zip(places()) {

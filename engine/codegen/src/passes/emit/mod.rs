@@ -38,6 +38,14 @@ pub static PASS: Pass = Pass {
     ..Pass::of::<Emit>("emit", "Encode the function as x86-64 machine code")
 };
 
+/// How the refusal of an instruction starts, if no pass should have made it.
+const MALFORMED: &str = "malformed machine code";
+
+/// Whether `emit` gave up because its input is not as `docs/x64.md` describes.
+pub fn is_malformed(refusal: &Unsupported) -> bool {
+    refusal.0.starts_with(MALFORMED)
+}
+
 counters! {
     enum Count {
         ShortJump,
@@ -101,7 +109,7 @@ struct Emitter<'a> {
     inst: Inst,
     flags: Flags,
     /// The first instruction that could not be encoded, and what is wrong with it.
-    refusal: Option<(Inst, &'static str)>,
+    refusal: Option<(Inst, String)>,
 }
 
 /// Whether the status flags hold anything of value.
@@ -171,8 +179,14 @@ impl Emitter<'_> {
 
     /// Notes that the instruction in hand cannot be encoded. The bytes from here on mean nothing.
     #[cold]
-    fn refuse(&mut self, what: &'static str) {
-        self.refusal.get_or_insert((self.inst, what));
+    fn unsupported(&mut self, what: impl ToString) {
+        self.refusal.get_or_insert_with(|| (self.inst, what.to_string()));
+    }
+
+    /// Like [`Emitter::unsupported`], for what no pass should have made.
+    #[cold]
+    fn refuse(&mut self, what: &str) {
+        self.unsupported(format_args!("{MALFORMED}: {what}"));
     }
 
     #[inline]

@@ -198,7 +198,7 @@ impl Emitter<'_> {
     /// The new object starts where the outgoing area did, and that area moves below it.
     pub(super) fn alloca(&mut self, align: Align, def: Operand, size: Operand) {
         if align.bytes() > MAX_BYTES {
-            return self.refuse("so large an alignment");
+            return self.unsupported("so large an alignment");
         }
         self.count(Count::Alloca);
         let (object, outgoing) = (self.general_register(def), self.stack.outgoing as i32);

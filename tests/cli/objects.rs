@@ -147,3 +147,37 @@ fn a_native_run_survives_a_crash_a_trap_and_an_endless_loop() {
         sandbox.run(3, &format!("run --native f.pz --fuel {fuel}")).says(ending);
     }
 }
+
+#[test]
+fn a_loop_is_rotated_and_a_cold_block_goes_last() {
+    let sandbox = Sandbox::with(
+        "loop.pz",
+        "declare @fail() no_return
+         function @f(%n: i32) {
+         entry:
+           %fine = icmp.sge %n, 0
+           branch_if %fine, test
+         cold:
+           call @fail()
+           unreachable
+         test:
+           %i: i32 = phi [0, entry], [%next, body]
+           %over = icmp.sge %i, %n
+           branch_if %over, done
+         body:
+           asm.ordered %i
+           %next = add %i, 1
+           jump test
+         done:
+           return
+         }",
+    );
+    let listing = sandbox.run(0, "compile loop.pz --passes layout").stdout;
+    let labels = listing
+        .lines()
+        .filter(|line| !line.starts_with([' ', 'f']))
+        .filter_map(|line| line.split_once(':'));
+    let order: Vec<_> =
+        labels.map(|(label, _)| label).filter(|label| !label.starts_with("bb")).collect();
+    assert_eq!(order, ["entry", "body", "test", "done", "cold"], "{listing}");
+}

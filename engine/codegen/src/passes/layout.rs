@@ -35,6 +35,9 @@ counters! {
 /// A chain in which no block runs more often than this goes to the end of the function.
 const COLD: Frequency = Frequency(Frequency::ENTRY.0 / 64);
 
+/// A cold block does not follow one that runs so many times as often.
+const RARE: u64 = 32;
+
 /// What is known of a block's place.
 #[derive(Clone, Copy, Default)]
 struct Link {
@@ -70,7 +73,7 @@ impl Transform for Layout {
             function,
             AnalysisSet::ORDER | AnalysisSet::LOOPS | AnalysisSet::FREQUENCIES,
         );
-        self.weigh_edges(function, env.analyses);
+        self.weigh_edges(function, env.analyses, env.options.layout_cold);
         self.form_chains(env);
         self.order_chains(function, env);
         for &block in &self.blocks {
@@ -136,7 +139,7 @@ impl Layout {
         function.update_edges();
     }
 
-    fn weigh_edges(&mut self, function: &Function, analyses: &Analyses) {
+    fn weigh_edges(&mut self, function: &Function, analyses: &Analyses, parts_cold: bool) {
         self.links.reset(function.block_bound(), Link::default());
         self.edges.clear();
         for from in function.blocks() {
@@ -150,7 +153,10 @@ impl Layout {
                 // Falling through a lone jump saves the instruction too. It also rotates loops.
                 let gain = if taken.is_none() { 5 } else { 4 };
                 let frequency = analyses.frequencies.edge(&analyses.loops, edge);
-                self.edges.push((frequency.0.saturating_mul(gain), edge));
+                let [source, target] = [from, to].map(|block| analyses.frequencies.block(block));
+                if !(parts_cold && target <= COLD && target.0 < source.0 / RARE) {
+                    self.edges.push((frequency.0.saturating_mul(gain), edge));
+                }
             }
         }
         // Among equals, the order of the source decides.

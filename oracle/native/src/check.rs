@@ -223,7 +223,7 @@ fn describe_failure(
     let words = match step {
         Step::CheckStop(_) => format!("it {}", describe_stop(linker, stop)),
         Step::CheckData => format!("it also writes {found} at {}", linker.describe(failure.place)),
-        Step::CheckAlignment => "the stack is not aligned to 16 bytes there".to_owned(),
+        Step::CheckAlignment(bytes) => format!("the stack is not aligned to {bytes} bytes there"),
         Step::CheckUnwinding => format!("the unwind table does not restore ${} there", register()),
         Step::CheckKept(_) => format!("${} is not restored", register()),
         Step::Bind { align, .. } => {

@@ -145,7 +145,8 @@ pub enum Step {
     CheckStop(Stop),
     /// The data holds only what was put there or checked.
     CheckData,
-    CheckAlignment,
+    /// The stack pointer was a multiple of this at the call.
+    CheckAlignment(u64),
     /// The unwind table leads from this call back to the state on entry.
     CheckUnwinding,
     /// The stack pointer, and the general registers with these bits, are as they were on entry.

@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 
 /// Its row in the table.
 pub static PASS: Pass = Pass {
-    needs: Properties::ALLOCATED,
+    needs: Properties::SELECTED.union(Properties::ALLOCATED),
     counters: Count::names,
     ..Pass::of::<Layout>("layout", "Order the blocks so that frequent edges fall through")
 };

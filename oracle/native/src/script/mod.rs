@@ -14,7 +14,7 @@ use crate::record::{Happening, Record};
 use crate::values::{Entry, places};
 use phizz_ir::{Base, Effects, EntityRef, Opcode, Param, Passing, Signature};
 use phizz_oracle::interpreter::{Datum, Event, EventKind, FoundWord, Object, Trace, Write};
-use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location};
+use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location, STACK_ALIGN};
 use phizz_x64::code::{RESUME_ROUTINE, Referent};
 use phizz_x64::registers::{RAX, RDI, preserved_by};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -313,7 +313,8 @@ impl<'a> Writer<'a, '_> {
 
     fn check_call_state(&mut self) -> Result<(), Skip> {
         self.check_memory()?;
-        self.push(Step::CheckAlignment);
+        let frame = &self.linker.functions[0].function.frame;
+        self.push(Step::CheckAlignment(frame.align.max(STACK_ALIGN).bytes()));
         self.push(Step::CheckUnwinding);
         Ok(())
     }

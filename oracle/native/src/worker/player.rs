@@ -106,8 +106,8 @@ impl Player {
             }
             Step::CheckStop(stop) => require(self.stop == stop, (0, 0))?,
             Step::CheckData => self.check_data(data_bytes)?,
-            Step::CheckAlignment => {
-                let misalignment = (self.stack_pointer() + 8) % 16;
+            Step::CheckAlignment(bytes) => {
+                let misalignment = (self.stack_pointer() + 8) % bytes;
                 require(misalignment == 0, (0, misalignment))?;
             }
             Step::CheckUnwinding => {

@@ -42,8 +42,8 @@ pub(super) const CALL: u8 = 2;
 pub(super) const JUMP: u8 = 4;
 
 /// `pinsrq` and `pextrq`, which take the number of a half.
-pub(super) const INSERT_HALF: Head = Head::packed(0x0f_3a_22).wide();
-pub(super) const EXTRACT_HALF: Head = Head::packed(0x0f_3a_16).wide();
+pub(super) const INSERT_HALF: Head = Head::packed(0x0f3a22).wide();
+pub(super) const EXTRACT_HALF: Head = Head::packed(0x0f3a16).wide();
 
 pub(super) const DIRECT_CALL: u8 = 0xe8;
 pub(super) const RETURN: u8 = 0xc3;

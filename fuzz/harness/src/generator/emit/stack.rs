@@ -22,6 +22,11 @@ impl Writer<'_, '_> {
 
     pub(super) fn write_slot(&mut self) {
         let ty = self.style.data_type(self.choices);
+        if self.sometimes(Features::STACK_SLOTS, 1) {
+            // A frame of several pages needs probes.
+            let slot = self.add_slot(9000, Align::natural(ty));
+            return self.round_trip(slot.pointer, ty);
+        }
         if self.sometimes(Features::BLOCK_MEMORY, 6) {
             let (size, align) = (self.choices.pick(&[32, 40, 72, 200]), self.object_alignment());
             let slot = self.add_slot(size, align);

@@ -118,6 +118,9 @@ pub struct CampaignFlags {
     /// Stop at the first new finding
     #[arg(long)]
     fail_fast: bool,
+    /// Save findings as they are found, without reducing them
+    #[arg(long)]
+    no_reduce: bool,
     /// Where findings go; nothing there is overwritten
     #[arg(long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
@@ -166,6 +169,7 @@ impl CampaignFlags {
         );
         campaign.proofs = self.prove.then(|| self.solver.proofs()).transpose()?.or(campaign.proofs);
         campaign.time_limit = self.time;
+        campaign.reduce = !self.no_reduce;
         campaign.stop_at_first_finding = self.fail_fast;
         campaign.out = Some(self.out.clone());
         Ok(campaign)

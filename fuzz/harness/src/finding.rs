@@ -3,6 +3,7 @@
 use crate::reducer::{Verdict, reduce, reduce_in_batches};
 use crate::{Case, CheckError, Checks, Evidence, Failure, Guard, Identity, Kind, Oracle, Subject};
 use smallvec::SmallVec;
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,6 +14,10 @@ use std::time::Duration;
 const HASTY_TIMEOUT: Duration = Duration::from_millis(100);
 /// Each step in reducing a hang leaves a thread spinning, so only so many are taken.
 const MAX_ABANDONED_THREADS: usize = 24;
+/// A subject that works in batches starts programs for each, so a reduction gets only so many.
+const MAX_BATCHES: usize = 300;
+/// Blaming a candidate costs such a subject several batches.
+const BATCHES_PER_BLAME: usize = 8;
 
 /// One distinct thing that is wrong with a subject.
 #[derive(Clone, Debug)]
@@ -116,7 +121,12 @@ fn reduce_previewed(
     verdict: impl Fn(&mut Guard, &Arc<Case>) -> Verdict,
 ) -> Case {
     let shows = |verdict: &Verdict| matches!(verdict, Verdict::Shows(_));
+    let spent = Cell::new(0);
+    let pay = |batches| spent.replace(spent.get() + batches) < MAX_BATCHES;
     let hasty = |guard: &mut Guard, batch: &[Arc<Case>]| -> SmallVec<[Verdict; 1]> {
+        if batch.is_empty() || !pay(1) {
+            return batch.iter().map(|_| Verdict::Stop).collect();
+        }
         guard.preview(batch, suspect);
         let mut verdicts = SmallVec::new();
         for candidate in batch {
@@ -141,7 +151,11 @@ fn reduce_previewed(
     reduce_in_batches(&steps[confirmed], &mut |batch| {
         let (mut verdicts, mut is_done) = (hasty(guard, batch), false);
         for (candidate, found) in batch.iter().zip(&mut verdicts).filter(|it| shows(it.1)) {
-            *found = if is_done { Verdict::Lost } else { verdict(guard, candidate) };
+            *found = if is_done || !pay(BATCHES_PER_BLAME) {
+                Verdict::Lost
+            } else {
+                verdict(guard, candidate)
+            };
             is_done |= *found != Verdict::Lost;
         }
         verdicts

@@ -42,7 +42,7 @@ pub fn files(toolchain: &Toolchain, finding: &Finding) -> Option<Vec<Attachment>
         let (cc, flags) = (&toolchain.cc, toolchain.link_flags.join(" "));
         commands.extend([
             format!("{} -filetype=obj \"$folder/driver.ll\" -o \"$folder/driver.o\"", toolchain.plain_llc),
-            format!("(cd \"$folder\" && {cc} -O1 -DSCRIPT='\"steps.h\"' case.o driver.o runtime.c -o case {flags})"),
+            format!("(cd \"$folder\" && {cc} -O1 -fomit-frame-pointer -DSCRIPT='\"steps.h\"' case.o driver.o runtime.c -o case {flags})"),
             format!("(cd \"$folder\" && {})", toolchain.launcher("./case")),
         ]);
     }

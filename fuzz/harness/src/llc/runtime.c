@@ -56,7 +56,12 @@ struct variable {
   struct variable *next;
 };
 
-enum { ARENA_BYTES = 1 << 24, TICK_MICROSECONDS = 20000, SIGNAL_STACK_BYTES = 1 << 16 };
+enum {
+  ARENA_BYTES = 1 << 24,
+  SCRUBBED_BYTES = 1 << 13,
+  SIGNAL_STACK_BYTES = 1 << 16,
+  TICK_MICROSECONDS = 20000,
+};
 #define ARENA ((void *)0x1000000000)
 
 extern char *const phizz_addresses[];
@@ -158,6 +163,31 @@ static enum action advance(void) {
   }
 }
 
+// Wrong code often reads a register or a stack slot that it never wrote. What it finds there must
+// not depend on the runs before it, or on where the process was loaded.
+#if defined(__x86_64__)
+#define SCRUB_REGISTERS()                                                                          \
+  __asm__ volatile(".irp r, ax,bx,cx,dx,si,di,bp,8,9,10,11,12,13,14,15\n"                          \
+                   "movabs $0x5a5a5a5a5a5a5a5a, %%r\\r\n.endr" ::                                  \
+                       : "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10",       \
+                         "r11", "r12", "r13", "r14", "r15")
+#else
+// QEMU loads a static program at the same place every time.
+#define SCRUB_REGISTERS()
+#endif
+
+static __attribute__((noinline)) void scrub_stack(void) {
+  char below[SCRUBBED_BYTES];
+  __asm__ volatile("" ::"r"(memset(below, 0x5a, sizeof below)) : "memory");
+}
+
+static __attribute__((noinline)) void enter(uint64_t address) {
+  void (*volatile code)(void) = (void (*)(void))address;
+  scrub_stack();
+  SCRUB_REGISTERS();
+  code();
+}
+
 static void expect(enum action action, uint64_t number, const char *format) {
   if (step->action != action || step->value.offset != number) fail(format, number, 0);
   step++;
@@ -194,6 +224,7 @@ void phizz_call(uint64_t callee) {
     _Unwind_ForcedUnwind(&exception, stop_at_end, NULL);
     fail("has a stack that cannot be unwound", 0, 0);
   }
+  SCRUB_REGISTERS();
 }
 
 static void on_signal(int number) {
@@ -227,7 +258,7 @@ static int play(const struct step *steps) {
     ticks_left = step++->mask;
     advance();
     if (!sigsetjmp(run_start, 0)) {
-      ((void (*)(void))evaluate(step++->value))();
+      enter(evaluate(step++->value));
       expect(RETURNS, 0, "returns");
     }
     advance();

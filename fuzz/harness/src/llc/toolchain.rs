@@ -70,7 +70,7 @@ impl Toolchain {
         let object = toolchain.runtime_object();
         toolchain
             .cc
-            .with(["-O1", "-c", "-xc", "-", "-o", &object])
+            .with(["-O1", "-fomit-frame-pointer", "-c", "-xc", "-", "-o", &object])
             .expect_success(RUNTIME.as_bytes(), PATIENCE)?;
         Ok(toolchain)
     }

@@ -20,7 +20,10 @@ impl Runner {
                 *(if self.differs(trial, &[limit(middle)]) { &mut bad } else { &mut good }) =
                     middle;
             }
-            return passes[good].clone();
+            // Code that reads what it never wrote may be right by luck.
+            let is_steady =
+                self.differs(trial, &[limit(bad)]) && !self.differs(trial, &[limit(good)]);
+            return if is_steady { passes[good].clone() } else { WHOLE_PROGRAM.into() };
         }
         let cures = |selector: &&str| {
             let llc = self

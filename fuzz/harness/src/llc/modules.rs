@@ -102,6 +102,15 @@ fn local(definition: Definition) -> SymbolInfo {
     SymbolInfo { dso_local: true, align: CELL_ALIGN, ..definition.into() }
 }
 
+/// The cells hold these values extended already, which leaves the driver nothing to get wrong.
+fn widen(sent: &mut [Param]) {
+    for param in sent.iter_mut().filter(|param| param.ty.bits() < 64) {
+        if matches!(param.passing, Passing::SignExtended | Passing::ZeroExtended) {
+            *param = Type::I64.into();
+        }
+    }
+}
+
 impl Driver {
     fn add(&mut self, trial: &Trial<'_>, position: usize) -> usize {
         let (case, start) = (trial.case, self.addresses.len());
@@ -152,7 +161,8 @@ impl Driver {
 
     /// A function that calls `callee` with the cells, and leaves the results in them.
     fn entry(&mut self, name: &str, callee: Symbol, signature: &Signature) -> Symbol {
-        let signature = Signature { flags: CallFlags::empty(), ..signature.clone() };
+        let mut signature = Signature { flags: CallFlags::empty(), ..signature.clone() };
+        widen(&mut signature.params);
         self.define(name, Signature::default(), |code, _| {
             let arguments = code.load(&signature.params);
             let results = code.call(callee, signature.clone(), &arguments);
@@ -168,6 +178,9 @@ impl Driver {
         let fixed =
             signature.fixed_params.take().map_or(signature.params.len(), |fixed| fixed as usize);
         signature.flags = CallFlags::empty();
+        if signature.results.len() == 1 {
+            widen(&mut signature.results);
+        }
         if self.architecture == Architecture::RiscV64 {
             // Here variadic floats travel in integer registers.
             signature.params[fixed..]

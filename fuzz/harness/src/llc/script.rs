@@ -5,7 +5,9 @@
 
 use super::step::{ARENA, Action, Anchor, CELL_BYTES, CELLS, Half, Step, Term, Topic};
 use phizz_ir::semantics::{Concrete, is_nan};
-use phizz_ir::{Definition, EntityRef, Param, Passing, Signature, Symbol, Symbols, Type};
+use phizz_ir::{
+    Convention, Definition, EntityRef, Param, Passing, Signature, Symbol, Symbols, Type,
+};
 use phizz_oracle::interpreter::{
     Ending, Event, Image, Input, Origin, OutsideCall, Pointee, Rehearsal, Trace, Typed, Write,
 };
@@ -96,6 +98,11 @@ pub fn write(run: Run<'_>, cast: &mut Cast) -> Option<Script> {
             jumps = true;
         } else if let Some(reply) = author.call(call, cast) {
             last_reply = Some(reply);
+            // The unwinder only restores the registers that the platform's own convention keeps.
+            if call.unwinds && call.signature.convention == Convention::PreserveMost {
+                is_whole = false;
+                break;
+            }
         } else {
             is_whole = false;
             break;
@@ -152,9 +159,9 @@ impl Author<'_> {
             self.store(place, word.draw.word);
         }
         self.steps.extend(self.variables());
-        self.fill_cells(
-            (0..).zip(&signature.params).map(|(index, it)| (it.ty, input.argument(index, it.ty))),
-        );
+        let arguments =
+            (0..).zip(&signature.params).map(|(index, it)| input.argument(index, it.ty));
+        self.fill_cells(&signature.params, arguments);
         self.steps.push(Step {
             value: Term::address(self.symbols.iter().len(), 0),
             ..Step::of(Action::Enter)
@@ -170,9 +177,11 @@ impl Author<'_> {
         });
     }
 
-    fn fill_cells(&mut self, values: impl Iterator<Item = (Type, u128)>) {
-        let words = values.flat_map(|(ty, bits)| {
-            [bits as u64, (bits >> 64) as u64].into_iter().take(cells_of(&ty.into()))
+    fn fill_cells(&mut self, params: &[Param], values: impl Iterator<Item = u128>) {
+        let words = params.iter().zip(values).flat_map(|(param, bits)| {
+            let is_signed = param.passing == Passing::SignExtended;
+            let bits = if is_signed { param.ty.width().signed(bits) as u128 } else { bits };
+            [bits as u64, (bits >> 64) as u64].into_iter().take(cells_of(param))
         });
         words.enumerate().for_each(|(cell, word)| self.store(Term::cell(cell), word));
     }
@@ -197,7 +206,8 @@ impl Author<'_> {
         self.pointers.clear();
 
         let reply = self.steps.len();
-        self.fill_cells(call.results.iter().flatten().map(|result| (result.ty, result.datum.bits)));
+        let results = call.results.iter().flatten().map(|result| result.datum.bits);
+        self.fill_cells(&call.signature.results, results);
         self.steps.push(Step::of(match call.results {
             _ if call.unwinds => Action::Throw,
             Some(_) => Action::Return,

@@ -5,6 +5,8 @@ mod campaigns;
 mod drawings;
 mod faults;
 mod files;
+#[cfg(target_os = "linux")]
+mod llc;
 mod help;
 mod machine_ir;
 mod objects;

@@ -1,7 +1,7 @@
 //! Compiles, links and runs many cases at once, and recovers from each one that fails.
 
 use super::diagnostics::Complaint;
-use super::modules::{add_case, driver, linked_name};
+use super::modules::{add_trial, driver, linked_name};
 use super::step::{Action, Step, Term, explain};
 use super::toolchain::{PATIENCE, Toolchain, to_object};
 use super::trial::{Performance, Stage, Trial};
@@ -232,7 +232,7 @@ impl Runner {
 fn culprit(trials: &[&Trial<'_>], outcome: &Outcome) -> Option<usize> {
     let Outcome::Fails(Complaint { function: Some(name), .. }) = outcome else { return None };
     (0..trials.len()).find(|&position| {
-        let case = trials[position].case;
+        let case = &*trials[position].case;
         linked_name(case, case.function.symbol, position) == *name
     })
 }
@@ -252,7 +252,7 @@ pub fn cases_text(
     trials
         .iter()
         .enumerate()
-        .try_for_each(|(position, trial)| add_case(&mut writer, trial.case, position))?;
+        .try_for_each(|(position, trial)| add_trial(&mut writer, trial, position))?;
     Ok(writer.finish())
 }
 

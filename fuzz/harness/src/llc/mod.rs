@@ -11,6 +11,7 @@ mod diagnostics;
 mod disturb;
 mod modules;
 mod pass_by_pass;
+mod program;
 mod reproducer;
 mod script;
 mod snapshots;
@@ -29,11 +30,13 @@ use crate::{
 };
 use batch::{Difference, Outcome, Runner};
 use diagnostics::{Complaint, WHOLE_PROGRAM};
-use phizz_ir::{Function, Symbols};
+use phizz_ir::{Function, Module, Symbols};
 use phizz_llvm::tools::{Tool, ToolError};
 use phizz_oracle::interpreter::Input;
+use program::{CALLEES, OUTPUTS};
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex};
 use toolchain::Toolchain;
 use trial::Trial;
 
@@ -45,6 +48,8 @@ const PROBE: &str = "function @f(%a: i64) -> i64 {\n return %a\n}";
 pub struct EndToEnd {
     toolchain: Arc<Toolchain>,
     command: String,
+    /// The file of LLVM IR that is being checked, if some function of it calls `setjmp`.
+    library: Mutex<Option<Module>>,
 }
 
 impl EndToEnd {
@@ -62,7 +67,9 @@ impl EndToEnd {
         let (llc, mut runner) = (&toolchain.llc.tool, Runner::new(Arc::clone(&toolchain)));
         let trial = Trial::new(&case, &mut runner.stage).expect("the probe can be run");
         let problem = match runner.run_alone(llc, &trial) {
-            Outcome::Agrees => return Ok(Self { command: llc.to_string(), toolchain }),
+            Outcome::Agrees => {
+                return Ok(Self { command: llc.to_string(), toolchain, library: Mutex::default() });
+            }
             Outcome::Differs(difference) => format!("it {}", difference.actual),
             Outcome::Fails(complaint) => complaint.message,
             Outcome::Skipped(reason) => reason,
@@ -70,6 +77,17 @@ impl EndToEnd {
         Err(llc.unusable(format!(
             "cannot be tested, since the simplest function does not run: {problem}"
         )))
+    }
+
+    fn plan(&self, has_outputs: bool, callees: Option<String>) -> Plan {
+        let mut options = vec![(COMMAND.into(), self.command.clone().into())];
+        options.extend(has_outputs.then(|| (OUTPUTS.into(), "on".into())));
+        options.extend(callees.map(|text| (CALLEES.into(), text.into())));
+        Plan { passes: self.passes(), options }
+    }
+
+    fn library(&self) -> std::sync::MutexGuard<'_, Option<Module>> {
+        self.library.lock().expect("nothing panics under the lock")
     }
 
     /// The subject that `file` was saved for. A file may only name an `llc` on the path, with flags
@@ -110,14 +128,39 @@ impl Subject for EndToEnd {
     }
 
     fn validate(&self, plan: &Plan) -> Result<(), PlanError> {
-        let is_own = plan.passes.iter().all(|it| it == WHOLE_PROGRAM)
-            && plan.options.iter().all(|it| it.0 == COMMAND);
-        let problem = "`llc` has its own passes and options; give it flags in --llc, or name a pass with --llc-pass";
+        let is_known = |(name, value): &(Name, Name)| match &**name {
+            OUTPUTS => value == "on" || value == "off",
+            name => [COMMAND, CALLEES].contains(&name),
+        };
+        let is_own =
+            plan.passes.iter().all(|it| it == WHOLE_PROGRAM) && plan.options.iter().all(is_known);
+        let problem = "the one option of `llc` is `asm-goto-outputs=on|off`; give it flags in --llc, or name a pass with --llc-pass";
         is_own.then_some(()).ok_or_else(|| PlanError(problem.into()))
     }
 
-    fn draw_plan(&self, _: &Plan, _: &mut Choices<'_>) -> Plan {
-        Plan { passes: self.passes(), options: vec![(COMMAND.into(), self.command.clone().into())] }
+    fn draw_plan(&self, wanted: &Plan, choices: &mut Choices<'_>) -> Plan {
+        let has_outputs =
+            wanted.option(OUTPUTS).map_or_else(|| choices.chance(1, 4), |it| it == "on");
+        self.plan(has_outputs, None)
+    }
+
+    fn study(&self, llvm_ir: Option<&str>, _: NonZeroUsize) -> Result<(), PlanError> {
+        let imported = llvm_ir
+            .filter(|text| text.contains("returns_twice"))
+            .and_then(|text| phizz_llvm::read(text).ok());
+        *self.library() = imported.map(|it| it.module);
+        Ok(())
+    }
+
+    fn plans_for_given_code(&self, wanted: &Plan, function: &Function) -> Vec<Plan> {
+        // A saved case lists all its options, and the user's own code is compiled as it is.
+        let has_outputs =
+            wanted.option(OUTPUTS).map_or(wanted.option(COMMAND).is_none(), |it| it == "on");
+        let callees = wanted
+            .option(CALLEES)
+            .map(String::from)
+            .or_else(|| program::callees_of(self.library().as_ref()?, function));
+        vec![self.plan(has_outputs, callees)]
     }
 
     fn features(&self, _: &Plan) -> Features {
@@ -187,7 +230,7 @@ impl Compilation {
     fn previewed(&mut self, case: &Case) -> Option<Outcome> {
         let is_same = |(other, _): &(Case, Outcome)| {
             Arc::ptr_eq(&other.symbols, &case.symbols)
-                && other.inputs == case.inputs
+                && (&other.plan, &other.inputs) == (&case.plan, &case.inputs)
                 && other.function == case.function
         };
         let position = self.previewed.iter().position(is_same)?;

@@ -50,6 +50,23 @@ fn exported(info: &SymbolInfo) -> SymbolInfo {
 
 /// Adds the case at `position` to a batch's file.
 pub fn add_case(writer: &mut Writer, case: &Case, position: usize) -> Result<(), WriteError> {
+    writer.add(&linked_symbols(case, position), std::slice::from_ref(&case.function))
+}
+
+/// Adds the trial at `position` to a batch's file.
+pub fn add_trial(
+    writer: &mut Writer,
+    trial: &Trial<'_>,
+    position: usize,
+) -> Result<(), WriteError> {
+    if trial.callees.is_empty() {
+        return add_case(writer, &trial.case, position);
+    }
+    let functions = [std::slice::from_ref(&trial.case.function), &trial.callees].concat();
+    writer.add(&linked_symbols(&trial.case, position), &functions)
+}
+
+fn linked_symbols(case: &Case, position: usize) -> Symbols {
     let mut symbols = Symbols::default();
     for (symbol, info) in case.symbols.iter() {
         let personality = Signature { fixed_params: Some(0), ..Signature::new(&[], &[Type::I32]) };
@@ -58,7 +75,7 @@ pub fn add_case(writer: &mut Writer, case: &Case, position: usize) -> Result<(),
             if is_personality { Definition::Function(personality).into() } else { exported(info) };
         symbols.define(&linked_name(case, symbol, position), info);
     }
-    writer.add(&symbols, std::slice::from_ref(&case.function))
+    symbols
 }
 
 struct Driver {
@@ -113,11 +130,12 @@ fn widen(sent: &mut [Param]) {
 
 impl Driver {
     fn add(&mut self, trial: &Trial<'_>, position: usize) -> usize {
-        let (case, start) = (trial.case, self.addresses.len());
+        let (case, start) = (&*trial.case, self.addresses.len());
         for (symbol, info) in case.symbols.iter() {
             let (name, mut info) = (linked_name(case, symbol, position), exported(info));
-            let is_stubbed =
-                symbol != case.function.symbol && name != PERSONALITY && !is_nonlocal_jump(&name);
+            let has_body =
+                trial.callees.iter().chain([&case.function]).any(|it| it.symbol == symbol);
+            let is_stubbed = !has_body && name != PERSONALITY && !is_nonlocal_jump(&name);
             let linked = match &mut info.definition {
                 Definition::Alias(..) => None,
                 Definition::Function(_) if is_stubbed => {

@@ -54,7 +54,7 @@ pub fn files(toolchain: &Toolchain, finding: &Finding) -> Option<Vec<Attachment>
 }
 
 fn call(trial: &Trial<'_>, performance: &Performance) -> String {
-    let (case, params) = (trial.case, &trial.case.function.signature().params);
+    let (case, params) = (&*trial.case, &trial.case.function.signature().params);
     let argument = |(index, param): (u32, &phizz_ir::Param)| {
         Typed { ty: param.ty, datum: Datum::defined(performance.input.argument(index, param.ty)) }
             .to_string()

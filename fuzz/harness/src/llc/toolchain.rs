@@ -30,6 +30,8 @@ pub struct Toolchain {
     /// The `llc` under test.
     pub llc: Llc,
     pub dialect: Dialect,
+    /// The names of its passes.
+    pub pipeline: Vec<String>,
     /// The same program, as it compiles drivers.
     pub plain_llc: Tool,
     /// The C compiler, and what it needs after the objects to link them.
@@ -52,6 +54,7 @@ impl Toolchain {
             return Err(llc.tool.unusable("makes code that phizz can only run on Linux"));
         }
         let toolchain = Self {
+            pipeline: llc.pipeline()?,
             plain_llc: plain(&llc),
             cc: match is_native {
                 true => Tool::named("cc", "gcc"),

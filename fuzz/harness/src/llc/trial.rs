@@ -1,6 +1,7 @@
 //! A case that is ready to be compiled: the runs that its code must repeat.
 
 use super::disturb::disturbed;
+use super::program::Program;
 use super::script::{self, Cast, Run, Script};
 use super::step::ARENA;
 use crate::Case;
@@ -8,11 +9,14 @@ use phizz_ir::{Base, Constant, Definition, Function, Inst, Opcode, Passing, Type
 use phizz_oracle::interpreter::{
     Draw, Image, Input, Interpreter, Job, Observer, Operands, Origin, Rehearsal, Trace,
 };
+use std::borrow::Cow;
 
 /// The most that one run is followed for. Compiled code does as much within a tick.
 const FUEL: u64 = 1_000_000;
 /// How much stack a run may use. A process usually has 8 MiB.
 const STACK_BYTES: u64 = 2 << 20;
+/// The most stack that one register takes.
+const SPILL_BYTES: u64 = 16;
 /// The most that a case's variables may hold, since the runtime copies them for each run.
 const VARIABLE_BYTES: u64 = 16 << 20;
 /// The room that an invented pointer has on each side.
@@ -31,7 +35,9 @@ pub struct Performance {
 }
 
 pub struct Trial<'c> {
-    pub case: &'c Case,
+    pub case: Cow<'c, Case>,
+    /// The bodies that its calls are followed into.
+    pub callees: Vec<Function>,
     pub performances: Vec<Performance>,
     pub cast: Cast,
 }
@@ -46,7 +52,7 @@ pub struct Stage {
 /// Watches for what would be different in a real process.
 #[derive(Default)]
 struct Watcher {
-    /// What each call adds to the stack, if the function may call itself.
+    /// What each call adds to the stack, if calls are followed.
     frame: u64,
     stack: u64,
     /// The invented words that were loaded as pointers.
@@ -76,12 +82,14 @@ impl Observer for Watcher {
 impl<'c> Trial<'c> {
     /// Rehearses each input, or says why the case cannot be run.
     pub fn new(case: &'c Case, stage: &mut Stage) -> Result<Self, &'static str> {
+        let Program { case: linked, callees } = Program::of(case)?;
+        let (case, fuel) = (&*linked, case.fuel.min(FUEL));
         check_supported(case)?;
         let (image, mut cast, mut performances) =
             (Image::new(&case.symbols), Cast::default(), Vec::new());
         for (index, input) in case.inputs.iter().enumerate() {
             let mut input = input.clone();
-            let mut rehearsed = stage.rehearse(case, &image, &case.function, &input);
+            let mut rehearsed = stage.rehearse(&image, &case.function, &callees, &input, fuel);
             for _ in 0..POINTER_DEPTH {
                 let Some((rehearsal, watcher)) = rehearsed.as_ref().filter(|_| stage.trace.strayed)
                 else {
@@ -90,20 +98,22 @@ impl<'c> Trial<'c> {
                 if !move_pointers(&mut input, &case.function, rehearsal, &watcher.pointers) {
                     break;
                 }
-                rehearsed = stage.rehearse(case, &image, &case.function, &input);
+                rehearsed = stage.rehearse(&image, &case.function, &callees, &input, fuel);
             }
             let script = rehearsed
                 .and_then(|(it, _)| stage.script(&image, &case.function, &input, &it, &mut cast));
             performances.extend(script.map(|script| Performance { index, input, script }));
         }
-        Ok(Self { case, performances, cast })
+        Ok(Self { case: linked, callees, performances, cast })
     }
 
     /// Whether a performance is the same wherever objects lie, whichever NaNs operations give and
     /// whatever the unwinder hands over. If not, compiled code is free to differ from it.
     pub fn is_binding(&self, performance: &Performance, stage: &mut Stage) -> bool {
-        let (case, mut input) = (self.case, performance.input.clone());
-        let plain = stage.rehearse(case, &Image::new(&case.symbols), &case.function, &input);
+        let (case, mut input) = (&*self.case, performance.input.clone());
+        let (callees, fuel) = (&self.callees, case.fuel.min(FUEL));
+        let plain =
+            stage.rehearse(&Image::new(&case.symbols), &case.function, callees, &input, fuel);
         let throws: Vec<_> =
             plain.iter().flat_map(|(it, _)| &it.calls).filter(|call| call.unwinds).collect();
         (0..DISTURBANCES).all(|round| {
@@ -114,7 +124,7 @@ impl<'c> Trial<'c> {
             }
             let (image, function) =
                 (Image::displaced(&case.symbols, 2 * round + 1), disturbed(&case.function, round));
-            let rehearsed = stage.rehearse_for(&image, &function, &input, 4 * case.fuel.min(FUEL));
+            let rehearsed = stage.rehearse(&image, &function, callees, &input, 4 * fuel);
             let script = rehearsed.and_then(|(it, _)| {
                 stage.script(&image, &function, &input, &it, &mut self.cast.clone())
             });
@@ -127,37 +137,37 @@ impl<'c> Trial<'c> {
 }
 
 impl Stage {
+    /// Gives nothing if a real stack might overflow.
     fn rehearse(
         &mut self,
-        case: &Case,
         image: &Image<'_>,
         function: &Function,
-        input: &Input,
-    ) -> Option<(Rehearsal, Watcher)> {
-        self.rehearse_for(image, function, input, case.fuel.min(FUEL))
-    }
-
-    /// Gives nothing if a real stack might overflow.
-    fn rehearse_for(
-        &mut self,
-        image: &Image<'_>,
-        function: &Function,
+        callees: &[Function],
         input: &Input,
         fuel: u64,
     ) -> Option<(Rehearsal, Watcher)> {
-        let slots: u64 =
-            function.slots.values().map(|slot| u64::from(slot.size) + slot.align.bytes()).sum();
-        let frame = slots + 16 * function.vregs().len() as u64 + 64;
         let itself = Constant::Address(Base::Symbol(function.symbol), 0);
-        let is_recursive = function.constants().values().any(|&constant| constant == itself);
+        let follows_calls =
+            !callees.is_empty() || function.constants().values().any(|&it| it == itself);
+        let functions = match follows_calls {
+            true => Cow::Owned([callees, std::slice::from_ref(function)].concat()),
+            false => Cow::Borrowed(std::slice::from_ref(function)),
+        };
+        let slots = |function: &Function| -> u64 {
+            function.slots.values().map(|slot| u64::from(slot.size) + slot.align.bytes()).sum()
+        };
+        let frame = functions
+            .iter()
+            .map(|it| slots(it) + SPILL_BYTES * (it.vregs().len() as u64 + 4))
+            .max();
         let mut watcher = Watcher {
-            frame: if is_recursive { frame } else { 0 },
-            stack: slots,
+            frame: frame.filter(|_| follows_calls).unwrap_or(0),
+            stack: slots(function),
             pointers: Vec::new(),
         };
-        let (job, functions) = (Job { image, function, input }, std::slice::from_ref(function));
+        let job = Job { image, function, input };
         let rehearsal =
-            self.interpreter.rehearse(job, functions, fuel, &mut self.trace, &mut watcher);
+            self.interpreter.rehearse(job, &functions, fuel, &mut self.trace, &mut watcher);
         (watcher.stack <= STACK_BYTES).then_some((rehearsal, watcher))
     }
 
@@ -190,12 +200,34 @@ fn check_supported(case: &Case) -> Result<(), &'static str> {
     } else if signature.params.iter().any(|param| matches!(param.passing, Passing::ByValue { .. }))
     {
         Err("it has a `byval` parameter")
+    } else if function.all_insts().any(|inst| is_wrong_call(case, inst)) {
+        Err("it calls something that is not a function of that type")
     } else if !script::fits_cells(signature) {
         Err("it has too many parameters or results")
     } else if bytes > VARIABLE_BYTES {
         Err("its variables take more than 16 MiB")
     } else {
         Ok(())
+    }
+}
+
+/// Whether `inst` is a call that LLVM can see to be undefined behaviour.
+fn is_wrong_call(case: &Case, inst: Inst) -> bool {
+    let function = &case.function;
+    let Opcode::Call(signature) = function.opcode(inst) else { return false };
+    let call = &function[signature];
+    match function.as_constant(function.inputs(inst)[0]) {
+        Some(Constant::Address(Base::Symbol(symbol), 0)) => {
+            match &case.symbols[symbol].definition {
+                Definition::Function(own) => {
+                    let fixed = call.fixed_params.map_or(call.params.len(), |fixed| fixed as usize);
+                    (own.convention, own.params.len(), own.results.len())
+                        != (call.convention, fixed, call.results.len())
+                }
+                definition => matches!(definition, Definition::Variable(_)),
+            }
+        }
+        constant => constant.is_some(),
     }
 }
 

@@ -2,11 +2,12 @@
 
 use crate::{SHAPES, operations, parse, verified};
 use phizz_ir::{Function, Module, Opcode};
+use phizz_llvm::Architecture::{AArch64, RiscV64, X86_64};
 use phizz_llvm::{Dialect, write, write_as};
 use phizz_oracle::interpreter::{Image, Input, Interpreter, Job, Trace};
 
-fn read_back(module: &Module, version: u32) -> Module {
-    let text = write_as(module, Dialect { version, ..Dialect::default() }).unwrap();
+fn read_back(module: &Module, dialect: Dialect) -> Module {
+    let text = write_as(module, dialect).unwrap();
     let imported =
         phizz_llvm::read(&text).unwrap_or_else(|it| panic!("{}", it.render("test", &text)));
     assert_eq!((imported.skipped, imported.omitted), (vec![], vec![]));
@@ -48,7 +49,13 @@ fn every_shape_means_the_same_in_each_dialect() {
     let module = parse(SHAPES);
     let inputs: Vec<_> = (0..100).map(|n| Input::with_arguments([n / 10, n % 10])).collect();
     for version in [14, 16, 17, 22] {
-        assert_refined(&module, &read_back(&module, version), &inputs);
+        for architecture in [X86_64, AArch64, RiscV64] {
+            assert_refined(
+                &module,
+                &read_back(&module, Dialect { version, architecture }),
+                &inputs,
+            );
+        }
     }
 }
 
@@ -60,12 +67,12 @@ fn every_operation_means_the_same() {
     let invented = (0..8).map(|seed| Input { seed, ..Input::default() });
     let inputs: Vec<_> =
         boundaries.into_iter().map(Input::with_arguments).chain(invented).collect();
-    assert_refined(&module, &read_back(&module, 17), &inputs);
+    assert_refined(&module, &read_back(&module, Dialect::default()), &inputs);
 }
 
 #[test]
 fn a_loop_of_phis_gains_no_block_or_copy() {
-    let (before, after) = (parse(SHAPES), read_back(&parse(SHAPES), 17));
+    let (before, after) = (parse(SHAPES), read_back(&parse(SHAPES), Dialect::default()));
     let shape = |module: &Module, name| {
         let function = module.function(name).unwrap();
         let block = |block| (function.predecessors(block).len(), function.phis(block).count());
@@ -81,7 +88,7 @@ fn a_loop_of_phis_gains_no_block_or_copy() {
 
 #[test]
 fn only_a_shift_that_may_be_too_far_is_frozen() {
-    let module = read_back(&parse(SHAPES), 17);
+    let module = read_back(&parse(SHAPES), Dialect::default());
     let function = module.function("undefined").unwrap();
     assert_eq!(function.all_insts().filter(|&it| function.opcode(it) == Opcode::Freeze).count(), 1);
 }

@@ -1,4 +1,5 @@
-//! The templates of asm goto that are understood: moves, a test, and a jump, in AT&T syntax.
+//! The templates of asm goto that are understood: moves, a test, and a jump, in AT&T syntax,
+//! and the writer's own for AArch64 and RISC-V.
 
 use super::code::Code;
 use phizz_ir::{Block, IntCond, Op, Operand, Type, Width};
@@ -36,6 +37,40 @@ impl<'c> Machine<'c> {
     }
 
     pub fn run(&mut self, template: &str) -> Option<Jump> {
+        self.run_risc(template).or_else(|| self.run_x86(template))
+    }
+
+    /// A jump if a whole register is not zero, after at most one move.
+    fn run_risc(&mut self, template: &str) -> Option<Jump> {
+        let spellings = |copy: [&str; 2], tested: usize| {
+            let label = tested + 1;
+            [
+                format!("{}cbnz ${{{tested}:x}},${{{label}:l}}", copy[0]),
+                format!("{}beqz ${tested},1f; j ${{{label}:l}}; 1:", copy[1]),
+            ]
+        };
+        let forms = [(["", ""], 0), (["mov ${0:x},${1:x}; ", "mv $0,$1; "], 2)];
+        let (_, at) = forms
+            .into_iter()
+            .find(|&(copy, at)| spellings(copy, at).iter().any(|it| it == template))?;
+        let &[Register::Input(tested), Register::Label(target)] = self.registers.get(at..at + 2)?
+        else {
+            return None;
+        };
+        match self.registers[..at] {
+            _ if self.code.type_of(tested) != Type::I64 => return None,
+            [] => {}
+            [Register::Output(ty, _), Register::Input(value)]
+                if self.code.type_of(value) == ty && ty.bits() <= 64 && !ty.is_float() =>
+            {
+                self.registers[0] = Register::Output(ty, Some(value));
+            }
+            _ => return None,
+        }
+        Some(Jump { tested, mask: self.code.bits(Type::I64, u128::MAX), target: Some(target) })
+    }
+
+    fn run_x86(&mut self, template: &str) -> Option<Jump> {
         let mut statements = template.split([';', '\n']).map(str::trim).filter(|it| !it.is_empty());
         while let Some(statement) = statements.next() {
             let (mnemonic, operands) = statement.split_once(char::is_whitespace)?;

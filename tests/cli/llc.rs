@@ -47,7 +47,8 @@ rethrow:
 
 /// A sandbox with `./llc`, which is LLVM 22 on a text that `sed` has edited.
 fn with_broken_llc(edit: &str) -> Sandbox {
-    let script = format!("#!/bin/sh\nsed -e '/define.*@f(/,/^}}/{{{edit}}}' | exec llc-22 \"$@\"\n");
+    let script =
+        format!("#!/bin/sh\nsed -e '/define.*@f(/,/^}}/{{{edit}}}' | exec llc-22 \"$@\"\n");
     let sandbox = Sandbox::with("llc", script);
     std::fs::set_permissions(sandbox.path("llc"), PermissionsExt::from_mode(0o755)).unwrap();
     sandbox.write("world.pz", WORLD);
@@ -57,7 +58,9 @@ fn with_broken_llc(edit: &str) -> Sandbox {
 #[test]
 fn right_code_agrees_on_every_architecture() {
     let sandbox = with_broken_llc("");
-    for llc in ["llc-14 -O0", "llc-22 -O2", "llc-22 -mtriple=aarch64-linux-gnu", "llc-19 -march=riscv64"] {
+    for llc in
+        ["llc-14 -O0", "llc-22 -O2", "llc-22 -mtriple=aarch64-linux-gnu", "llc-19 -march=riscv64"]
+    {
         let summary = sandbox.run(0, &format!("check world.pz --llc '{llc}' --json")).json();
         assert_eq!(summary["checked"], 1);
         assert!(summary["counters"]["llc.whole-runs"].as_u64().unwrap() >= 3, "{llc}: {summary}");
@@ -69,12 +72,21 @@ fn each_kind_of_wrong_behaviour_is_seen() {
     for (edit, symptom) in [
         ("s/sub i64/add i64/", "returns"),
         ("s/ret i64 77/ret i64 78/", "returns 78"),
-        ("s/= sext i8/= zext i8/;s/, i100 %wide[.0-9]*/, i100 1/", "as the lower word of argument 2"),
+        (
+            "s/= sext i8/= zext i8/;s/, i100 %wide[.0-9]*/, i100 1/",
+            "as the lower word of argument 2",
+        ),
         ("/store i32 %far.*within/d", "the stack address in argument"),
         ("s/store i32 %far[.0-9]*, ptr get/store i32 1, ptr get/", "calls @phizz_throw_if"),
-        ("s/ret i64 77/store i8 1, ptr @count.0\\nret i64 77/", "writes to the byte at offset 0 of @count"),
+        (
+            "s/ret i64 77/store i8 1, ptr @count.0\\nret i64 77/",
+            "writes to the byte at offset 0 of @count",
+        ),
         ("s/call void @llvm.trap()/ret i64 0\\nunused:/", "expected: after 2 calls, traps"),
-        ("s/ret i64 77/store volatile i8 1, ptr inttoptr (i64 8 to ptr)\\nret i64 77/", "dies of signal 11"),
+        (
+            "s/ret i64 77/store volatile i8 1, ptr inttoptr (i64 8 to ptr)\\nret i64 77/",
+            "dies of signal 11",
+        ),
         ("s/ret i64 77/br label %spin\\nspin:\\nbr label %spin/", "does not end"),
     ] {
         let output = with_broken_llc(edit).run(1, "check world.pz --llc './llc -O0' --no-reduce");
@@ -84,14 +96,21 @@ fn each_kind_of_wrong_behaviour_is_seen() {
 
 #[test]
 fn a_batch_recovers_from_cases_that_crash_or_differ() {
-    let function = |name: &str, result| format!("function @{name}(%a: i64) -> i64 {{\n %r = xor %a, {result}\n return %r\n}}\n");
-    let text: String = [("a", 1), ("wrong", 701), ("b", 2), ("fatal", 702), ("c", 3), ("again", 701)].map(|(name, result)| function(name, result)).concat();
+    let function = |name: &str, result| {
+        format!("function @{name}(%a: i64) -> i64 {{\n %r = xor %a, {result}\n return %r\n}}\n")
+    };
+    let text: String =
+        [("a", 1), ("wrong", 701), ("b", 2), ("fatal", 702), ("c", 3), ("again", 701)]
+            .map(|(name, result)| function(name, result))
+            .concat();
     let script = "#!/bin/sh\ntext=$(sed 's/, 701$/, 7/')\ncase $text in *', 702'*) kill -SEGV $$;; esac\nprintf '%s\\n' \"$text\" | llc-22 \"$@\"\n";
     let sandbox = with_broken_llc("");
     sandbox.write("llc", script);
     sandbox.write("many.pz", text);
     let summary = sandbox.run(1, "check many.pz --llc './llc -O0' --no-reduce --json").json();
-    let seen = |finding: &serde_json::Value| (finding["kind"].to_string(), finding["count"].as_u64().unwrap());
+    let seen = |finding: &serde_json::Value| {
+        (finding["kind"].to_string(), finding["count"].as_u64().unwrap())
+    };
     let findings: Vec<_> = summary["findings"].as_array().unwrap().iter().map(seen).collect();
     assert_eq!(findings, [("\"miscompile\"".into(), 2), ("\"crash\"".into(), 1)]);
     assert_eq!(summary["checked"], 6);
@@ -104,8 +123,11 @@ fn what_a_machine_may_choose_is_no_finding() {
         function @address() -> i16 {\n %a: i64 = bitcast @v\n %r: i16 = trunc %a\n return %r\n}
         function @frozen() -> i64 {\n %r: i64 = freeze undef\n return %r\n}
         function @one() -> i64 {\n return 1\n}";
-    let summary = Sandbox::with("free.pz", text).run(0, "check free.pz --llc 'llc-22 -O0' --json").json();
-    assert!(summary["counters"]["llc.runs-that-depend-on-addresses-or-nans"].as_u64().unwrap() >= 2);
+    let summary =
+        Sandbox::with("free.pz", text).run(0, "check free.pz --llc 'llc-22 -O0' --json").json();
+    assert!(
+        summary["counters"]["llc.runs-that-depend-on-addresses-or-nans"].as_u64().unwrap() >= 2
+    );
 }
 
 #[test]
@@ -127,19 +149,25 @@ fn a_real_miscompile_is_blamed_reduced_and_reproduced_without_phizz() {
 #[test]
 fn calls_are_followed_from_a_function_that_calls_setjmp() {
     let case = include_str!("../../engine/llvm/tests/reader/cases/stackcolor_setjmp.ll");
-    let output = Sandbox::with("jump.ll", case).run(1, "check jump.ll --llc 'llc-22 -O2' --no-reduce");
+    let output =
+        Sandbox::with("jump.ll", case).run(1, "check jump.ll --llc 'llc-22 -O2' --no-reduce");
     output.says("miscompile in stack-coloring");
 }
 
 #[test]
 fn generated_cases_agree_at_o0() {
-    let summary = Sandbox::new().run(0, "fuzz --llc 'llc-22 -O0' --cases 100 --option asm-goto-outputs=off --json").json();
+    let summary = Sandbox::new()
+        .run(0, "fuzz --llc 'llc-22 -O0' --cases 100 --option asm-goto-outputs=off --json")
+        .json();
     assert_eq!(summary["cases"], 100);
 }
 
 #[test]
 fn a_command_that_cannot_be_used_is_an_error() {
-    let sandbox = Sandbox::with("saved.pz", "!subject llc\n!option llc=\"sh\\20-c\\20true\"\nfunction @f() {\n return\n}");
+    let sandbox = Sandbox::with(
+        "saved.pz",
+        "!subject llc\n!option llc=\"sh\\20-c\\20true\"\nfunction @f() {\n return\n}",
+    );
     sandbox.run(2, "fuzz --llc 'llc-99 -O2'").says("cannot find `llc-99`");
     sandbox.run(2, "fuzz --llc 'llc-22 -mtriple=wasm32'").says("compiles for `wasm32`");
     sandbox.run(2, "fuzz --llc llc-22 --passes phi-elim").says("--llc-pass");

@@ -5,6 +5,7 @@ mod campaigns;
 mod drawings;
 mod faults;
 mod files;
+mod help;
 #[cfg(target_os = "linux")]
 mod llc;
 mod help;

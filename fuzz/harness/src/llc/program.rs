@@ -73,9 +73,14 @@ fn bypass_outputs(function: &mut Function) {
 /// The value of [`CALLEES`] for a function that was extracted from `library`, if it needs one. Only a function that
 /// calls `setjmp` does: no stub can jump back to it.
 pub fn callees_of(library: &Module, extracted: &Function) -> Option<String> {
-    let calls_setjmp = |function: &&Function| function.signatures().values().any(|it| it.flags.contains(CallFlags::RETURNS_TWICE));
-    let candidates = library.functions.iter().filter(|_| calls_setjmp(&extracted)).filter(calls_setjmp);
-    let case = candidates.map(|it| Case::extract(&library.symbols, it)).find(|it| it.function == *extracted)?;
+    let calls_setjmp = |function: &&Function| {
+        function.signatures().values().any(|it| it.flags.contains(CallFlags::RETURNS_TWICE))
+    };
+    let candidates =
+        library.functions.iter().filter(|_| calls_setjmp(&extracted)).filter(calls_setjmp);
+    let case = candidates
+        .map(|it| Case::extract(&library.symbols, it))
+        .find(|it| it.function == *extracted)?;
     let mut symbols = Symbols::clone(&case.symbols);
     let functions = link(library, &mut symbols, case.function.symbol);
     (!functions.is_empty()).then(|| Module { symbols, functions }.to_string())

@@ -1,14 +1,13 @@
 //! Tests of the `phizz` command.
 
 mod campaigns;
-#[cfg(feature = "faults")]
 mod drawings;
+#[cfg(feature = "faults")]
 mod faults;
 mod files;
 mod help;
 #[cfg(target_os = "linux")]
 mod llc;
-mod help;
 mod machine_ir;
 mod objects;
 mod reports;

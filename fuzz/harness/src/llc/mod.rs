@@ -43,11 +43,16 @@ use trial::Trial;
 /// The option in which a case file records the command.
 const COMMAND: &str = "llc";
 const PROBE: &str = "function @f(%a: i64) -> i64 {\n return %a\n}";
+/// Some releases restore the register that holds a `preserve_most` function's result, which would
+/// break the stubs.
+const CONVENTION_PROBE: &str = "declare @g(i64) -> (i64, i64) preserve_most
+    function @f(%a: i64) -> i64 {\n %b: i64, %c: i64 = call @g(%a)\n %r = xor %b, %c\n return %r\n}";
 
 /// An `llc` with its flags, and what it takes to run its output.
 pub struct EndToEnd {
     toolchain: Arc<Toolchain>,
     command: String,
+    features: Features,
     /// The file of LLVM IR that is being checked, if some function of it calls `setjmp`.
     library: Mutex<Option<Module>>,
 }
@@ -59,16 +64,30 @@ impl EndToEnd {
     /// Finds the programs for a command such as `llc-22 -O2`, and sees that they work together.
     pub fn new(command: &str) -> Result<Self, ToolError> {
         let toolchain = Arc::new(Toolchain::find(command)?);
-        let module = phizz_ir::text::parse(PROBE).expect("the probe is well formed");
-        let case = Case {
-            inputs: vec![Input::default()],
-            ..Case::extract(&module.symbols, &module.functions[0])
-        };
         let (llc, mut runner) = (&toolchain.llc.tool, Runner::new(Arc::clone(&toolchain)));
-        let trial = Trial::new(&case, &mut runner.stage).expect("the probe can be run");
-        let problem = match runner.run_alone(llc, &trial) {
+        let mut probe = |text| {
+            let module = phizz_ir::text::parse(text).expect("the probe is well formed");
+            let case = Case::extract(&module.symbols, &module.functions[0]);
+            let case = Case { inputs: vec![Input::default()], ..case };
+            let trial = Trial::new(&case, &mut runner.stage).expect("the probe can be run");
+            runner.run_alone(llc, &trial)
+        };
+        let problem = match probe(PROBE) {
             Outcome::Agrees => {
-                return Ok(Self { command: llc.to_string(), toolchain, library: Mutex::default() });
+                let mut features = Features::all()
+                    - Features::OPAQUE
+                    - Features::THREAD_LOCALS
+                    - Features::WIDE_ORDERED_ACCESSES;
+                features.set(
+                    Features::CALLING_CONVENTIONS,
+                    matches!(probe(CONVENTION_PROBE), Outcome::Agrees),
+                );
+                return Ok(Self {
+                    command: llc.to_string(),
+                    toolchain,
+                    features,
+                    library: Mutex::default(),
+                });
             }
             Outcome::Differs(difference) => format!("it {}", difference.actual),
             Outcome::Fails(complaint) => complaint.message,
@@ -164,10 +183,7 @@ impl Subject for EndToEnd {
     }
 
     fn features(&self, _: &Plan) -> Features {
-        Features::all()
-            - Features::OPAQUE
-            - Features::THREAD_LOCALS
-            - Features::WIDE_ORDERED_ACCESSES
+        self.features
     }
 
     fn variant(&self, _: &Plan) -> String {

@@ -3,7 +3,7 @@
 use super::batch::{begin, cases_text};
 use super::modules::{driver, linked_name};
 use super::step::{Action, Step};
-use super::toolchain::{RUNTIME, Toolchain};
+use super::toolchain::{RUNTIME, RUNTIME_FLAGS, Toolchain};
 use super::trial::{Performance, Stage, Trial};
 use crate::{Attachment, Evidence, Finding};
 use phizz_oracle::interpreter::{Datum, Typed};
@@ -39,10 +39,10 @@ pub fn files(toolchain: &Toolchain, finding: &Finding) -> Option<Vec<Attachment>
             .collect();
         script += &document("driver.ll", &driver(&[&trial], toolchain.dialect).ok()?.0);
         script += &(document("steps.h", &steps) + &document("runtime.c", RUNTIME));
-        let (cc, flags) = (&toolchain.cc, toolchain.link_flags.join(" "));
+        let (cc, flags) = (toolchain.cc.with(RUNTIME_FLAGS), toolchain.link_flags.join(" "));
         commands.extend([
             format!("{} -filetype=obj \"$folder/driver.ll\" -o \"$folder/driver.o\"", toolchain.plain_llc),
-            format!("(cd \"$folder\" && {cc} -O1 -fomit-frame-pointer -DSCRIPT='\"steps.h\"' case.o driver.o runtime.c -o case {flags})"),
+            format!("(cd \"$folder\" && {cc} -DSCRIPT='\"steps.h\"' case.o driver.o runtime.c -o case {flags})"),
             format!("(cd \"$folder\" && {})", toolchain.launcher("./case")),
         ]);
     }

@@ -8,6 +8,9 @@ use tempfile::{TempDir, TempPath};
 
 pub const RUNTIME: &str = include_str!("runtime.c");
 
+/// Exceptions pass through the runtime, and it scrubs the register that a frame pointer would take.
+pub const RUNTIME_FLAGS: [&str; 3] = ["-O1", "-funwind-tables", "-fomit-frame-pointer"];
+
 /// How long a program other than the `llc` under test may take. The runtime has its own limit.
 pub const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -73,7 +76,8 @@ impl Toolchain {
         let object = toolchain.runtime_object();
         toolchain
             .cc
-            .with(["-O1", "-fomit-frame-pointer", "-c", "-xc", "-", "-o", &object])
+            .with(RUNTIME_FLAGS)
+            .with(["-c", "-xc", "-", "-o", &object])
             .expect_success(RUNTIME.as_bytes(), PATIENCE)?;
         Ok(toolchain)
     }

@@ -10,6 +10,7 @@ mod help;
 mod llc;
 mod machine_ir;
 mod objects;
+mod proofs;
 mod reports;
 mod signatures;
 mod subjects;

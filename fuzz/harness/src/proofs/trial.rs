@@ -77,7 +77,7 @@ impl Trials {
         let symbols = Arc::clone(self.checker.symbols());
         let image = Image::new(&symbols);
         for pair in stages.windows(2).filter(|pair| pair[0] != pair[1]) {
-            self.judge(&image, case, [&pair[0], &pair[1]])?;
+            self.judge(&image, &case.inputs, case.fuel, [&pair[0], &pair[1]])?;
         }
         for _ in 0..mutants {
             let first = choices.below(stages.len());
@@ -94,7 +94,8 @@ impl Trials {
                 (pair[side], is_changed) = (mutant, true);
             }
             if is_changed && pair[0] != pair[1] {
-                self.judge(&image, case, pair.each_ref())?;
+                // A mutant need not end.
+                self.judge(&image, &case.inputs, 4 * fuel_for(pair[0].size()), pair.each_ref())?;
             }
         }
         Ok(())
@@ -117,7 +118,8 @@ impl Trials {
     fn judge(
         &mut self,
         image: &Image<'_>,
-        case: &Case,
+        inputs: &[Input],
+        fuel: u64,
         pair: [&Function; 2],
     ) -> Result<(), Unsound> {
         let message = match self.prover.prove(image, pair[0], pair[1]) {
@@ -125,9 +127,8 @@ impl Trials {
                 self.tally.proved += 1;
                 let random: Vec<Input> =
                     (0..WORLDS).map(|seed| Input { seed, ..Input::default() }).collect();
-                let fuel = 4 * fuel_for(pair[0].size());
-                let telling = case
-                    .inputs
+
+                let telling = inputs
                     .iter()
                     .chain(&random)
                     .find(|input| self.differ(image, pair, input, fuel));

@@ -9,6 +9,7 @@ mod engine;
 mod faults;
 mod mutator;
 mod processor;
+mod proofs;
 mod properties;
 mod reducer;
 mod reports;

@@ -237,6 +237,16 @@ impl Executor<'_> {
             }
             let signed = matches!(op, Op::SDiv | Op::SRem);
             self.log.claim(Claim::Divides { signed, dividend: inputs[0], divisor: inputs[1] });
+            // A division by a constant is computed by way of a quotient by its magnitude.
+            if let Some(divisor) = self.judge.terms.known(inputs[1]).filter(|_| self.leads) {
+                let magnitude = if signed { width.signed(divisor).unsigned_abs() } else { divisor };
+                let quotient = self.judge.terms.with(
+                    if signed { Op::SDiv } else { Op::UDiv },
+                    inputs[0],
+                    magnitude,
+                );
+                self.share(quotient);
+            }
         }
         Ok(self.judge.terms.op(op, width, inputs))
     }

@@ -4,8 +4,11 @@
 
 mod claims;
 pub(super) mod encode;
+mod quotients;
 mod solve;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod worlds;
 
 use super::claim::Claim;
@@ -47,8 +50,7 @@ impl Judge {
     pub fn start(&mut self, thorough: bool) {
         self.terms.clear();
         self.sweeper.clear();
-        (self.uses_solver, self.terms.narrows_loads, self.last_failure) =
-            (thorough, thorough, None);
+        (self.uses_solver, self.terms.is_thorough, self.last_failure) = (thorough, thorough, None);
         if !self.answers.is_empty() {
             self.answers = FxHashMap::default();
         }
@@ -93,9 +95,17 @@ impl Judge {
         if let Some(sharper) = self.sharpened(source).filter(|_| a.kind != b.kind) {
             return self.refines(sharper, target);
         }
+        if self.uses_solver
+            && quotients::is_same_quotient(&mut self.terms, source, target) == Some(true)
+        {
+            return true;
+        }
+        let is_widened = matches!((a.kind, b.kind), (Kind::Op(_), Kind::Extract(0)));
         let splits = a.kind == Kind::Concat || b.kind == Kind::Concat;
         let alike = a.kind == b.kind && !a.inputs().is_empty();
-        if !(alike || splits || a.kind.is_world() || a.kind == Kind::Whole) || self.depth == DEPTH {
+        if !(alike || splits || is_widened || a.kind.is_world() || a.kind == Kind::Whole)
+            || self.depth == DEPTH
+        {
             return false;
         } else if let Some(&answer) = self.answers.get(&(source, target)) {
             return answer;
@@ -105,6 +115,7 @@ impl Judge {
             _ if splits => self.refines_in_parts(source, target),
             // Filling in undefined bits does not keep the order between two values.
             Kind::Frozen => false,
+            _ if is_widened => self.refines_when_widened(source, b.inputs[0]),
             _ if alike && self.refines_by_inputs(source, target) => true,
             Kind::Whole => self.refines(a.inputs[0], target) && self.is_whole(target),
             _ => a.kind.is_world() && self.refines_by_bytes(source, target),
@@ -118,6 +129,9 @@ impl Judge {
     fn sharpened(&mut self, term: Term) -> Option<Term> {
         let (node, terms) = (self.terms[term], &mut self.terms);
         let ([a, b, _], Kind::Op(op)) = (node.inputs, node.kind) else { return None };
+        if a == b && matches!(op, Op::Sub | Op::Xor) {
+            return Some(terms.constant(node.width, 0));
+        }
         let number = (op.arity() == 2).then(|| terms.known(b)).flatten()?;
         match op {
             Op::Add if number == 0 => Some(a),
@@ -127,6 +141,7 @@ impl Judge {
             Op::ICmp(IntCond::Slt) if number == 0 => {
                 Some(terms.extract(a, terms.width(a).bits() - 1, Width::BIT))
             }
+            Op::ICmp(IntCond::Ult) if number == 0 => Some(terms.constant(Width::BIT, 0)),
             _ => None,
         }
     }
@@ -145,11 +160,40 @@ impl Judge {
         self.refines(low[0], low[1]) && self.refines(high[0], high[1])
     }
 
+    /// Whether the low bits of `wide` refine `source`, being the same operation on wider inputs.
+    fn refines_when_widened(&mut self, source: Term, wide: Term) -> bool {
+        let (a, b) = (self.terms[source], self.terms[wide]);
+        let (Kind::Op(op), true) = (a.kind, a.kind == b.kind) else { return false };
+        let extension = match op {
+            Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Select => None,
+            Op::UDiv | Op::URem => Some(Op::ZExt),
+            Op::SDiv | Op::SRem => Some(Op::SExt),
+            _ => return false,
+        };
+        let mut refines = |ours: Term, theirs: Term| {
+            let (ours, theirs) = match extension {
+                Some(op) => (self.terms.op(op, b.width, &[ours]), theirs),
+                None => (ours, self.terms.low(theirs, self.terms.width(ours))),
+            };
+            self.refines(ours, theirs)
+        };
+        a.inputs().iter().zip(b.inputs()).all(|(&ours, &theirs)| refines(ours, theirs))
+            || a.kind.commutes()
+                && refines(a.inputs[0], b.inputs[1])
+                && refines(a.inputs[1], b.inputs[0])
+    }
+
     /// Every operation gives a more defined result for more defined inputs.
     fn refines_by_inputs(&mut self, source: Term, target: Term) -> bool {
         let (a, b) = (self.terms[source], self.terms[target]);
+        // The solver does not look into these, so it is asked about their inputs instead.
+        let is_closed = !encode::Encoder::knows(a.kind);
+        let refines = |(&a, &b): (&Term, &Term)| {
+            let is_value = !self.terms[a].kind.is_world() && self.terms[a].kind != Kind::List;
+            if is_closed && is_value { self.refines_freely(a, b) } else { self.refines(a, b) }
+        };
         a.inputs().len() == b.inputs().len()
-            && (a.inputs().iter().zip(b.inputs()).rev().all(|(&a, &b)| self.refines(a, b))
+            && (a.inputs().iter().zip(b.inputs()).rev().all(refines)
                 || a.kind.commutes()
                     && self.refines(a.inputs[0], b.inputs[1])
                     && self.refines(a.inputs[1], b.inputs[0]))

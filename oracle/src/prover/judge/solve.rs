@@ -108,8 +108,7 @@ impl Judge {
             return bit == 0;
         }
 
-        let answer = self.solver.check(&self.encoder.formulas, query);
-        match answer {
+        match self.solver.check(&self.encoder.formulas, query) {
             Answer::Never => return true,
             Answer::Example(_) => {}
             Answer::NeedsZ3 => self.effort.needs_z3 = true,

@@ -7,7 +7,7 @@ use super::{Goal, Judge};
 use crate::interpreter::mix;
 use crate::prover::terms::{Kind, Node, Term, Terms, types_of};
 use phizz_ir::semantics::{Concrete, compute};
-use phizz_ir::{EntityRef, Part, Width};
+use phizz_ir::{EntityRef, Op, Part, Type, Width};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::hash::BuildHasher;
@@ -60,6 +60,12 @@ impl Sweeper {
             |key: u64| (u128::from(hash(!key)) << 64 | u128::from(hash(key))) & narrowing(key);
         let bits = match kind {
             Kind::Constant(..) => terms.known(term).unwrap_or_default(),
+            // Where a result is undefined, a machine gives it the value that is easiest for it.
+            Kind::Op(op @ (Op::Shl | Op::LShr | Op::AShr)) => {
+                let (ty, amount) =
+                    (Type::Int(width), b % u128::from(width.bits().next_power_of_two().max(32)));
+                compute(&mut Concrete, op, ty, ty, [a, amount, c]).bits
+            }
             Kind::Op(op) => {
                 let (ty, from) = types_of(op, width, terms.width(inputs[0]));
                 compute(&mut Concrete, op, ty, from, [a, b, c]).bits
@@ -105,10 +111,10 @@ impl Judge {
         if self.is_familiar(term) {
             return term;
         }
-        let (whole, first) =
-            (self.terms.width(term), self.terms.pieces(term).next().map(|it| it.1));
+        let whole = self.terms.width(term);
         // Too many bits agree by chance for the lowest of any value to be worth a try.
-        let is_bit = first.is_some_and(|first| self.terms.width(first) == Width::BIT);
+        let is_bit = self.terms.facts(term).zeros | 1 == whole.mask()
+            && self.terms.pieces(term).count() <= 2;
         let mut widths = self.sweeper.widths & whole.mask() & !u128::from(!is_bit);
         while let Some(width) = Width::new(128 - widths.leading_zeros()) {
             widths &= width.mask() >> 1;

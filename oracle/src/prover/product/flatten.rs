@@ -1,7 +1,7 @@
 //! Reading a branch whose arms only compute values as the selects that it stands for.
 
 use super::TARGET;
-use super::walk::{Cursor, Mark, Walk};
+use super::walk::{Cursor, Mark, State, Walk};
 use crate::prover::Obstacle;
 use crate::prover::claim::Claim;
 use crate::prover::code::{Decision, Exit, Place, Stop};
@@ -82,6 +82,7 @@ impl Walk<'_, '_> {
         for _ in 0..ARM_LENGTH {
             self.leave(side, &mut cursor, exit)?;
             let end = match self.executor(side).stop(cursor.at) {
+                _ if cursor.state == State::Stopped(Stop::Unreachable) => None,
                 _ if cursor.merged => Some(cursor),
                 Some(Stop::Event | Stop::Unreachable) => None,
                 Some(Stop::Branch) => {

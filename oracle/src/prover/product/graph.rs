@@ -182,10 +182,13 @@ impl Graph {
             };
             way.fits = Some(cut.since);
             walk.fuel = walk.fuel.saturating_sub(count / 4);
-            invariant.misfits(walk.judge, &self.terms[way.terms..][..count], |index| {
+            let arriving = &self.terms[way.terms..][..count];
+            if !invariant.is_satisfied(walk.judge, arriving) {
                 (holds, way.fits) = (false, None);
-                cut.varying.set(index, number >= forward || cut.varying[index]);
-            });
+                let changes =
+                    |&index: &usize| number >= forward && arriving[index] != invariant.terms[index];
+                cut.varying.extend((0..count).filter(changes));
+            }
         }
         if ways.is_empty() {
             holds = cut.invariant.take().is_none();

@@ -7,7 +7,7 @@ use super::invariant::{Binding, Invariant};
 use crate::prover::judge::Judge;
 use crate::prover::terms::{Facts, Kind, Term, Terms};
 use fixedbitset::FixedBitSet;
-use phizz_ir::Width;
+use phizz_ir::{Part, Width};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -137,6 +137,8 @@ impl Inference<'_> {
         let mut widths: SmallVec<[Width; 8]> =
             order.iter().map(|&at| terms.width(self.lanes[at].term)).collect();
         widths.dedup();
+        // The top of a wide value may stand in a register that has bits to spare.
+        let mut odd_tops: SmallVec<[Width; 2]> = SmallVec::new();
         let mut known = FxHashMap::<Row, (usize, Term, u32)>::default();
         for at in order {
             let lane = &mut self.lanes[at];
@@ -149,6 +151,7 @@ impl Inference<'_> {
                 invariant.variables.push((variable, lane.binding));
                 let low = widths.iter().filter(|&&part| part <= width).map(|&part| (0, part));
                 let high = Width::new(width.bits().saturating_sub(64)).map(|part| (64, part));
+                odd_tops.extend(high.filter(|top| !widths.contains(&top.1)).map(|top| top.1));
                 for (offset, part) in low.chain(high) {
                     let row =
                         lane.row.iter().map(|&term| terms.extract(term, offset, part)).collect();
@@ -157,6 +160,13 @@ impl Inference<'_> {
                 (class, variable, 0)
             });
             (lane.term, lane.class) = (terms.extract(variable, offset, width), Some(class));
+            for &top in odd_tops.iter().filter(|&&top| top < width && width.bits() <= 64) {
+                let row: Row = lane.row.iter().map(|&term| terms.low(term, top)).collect();
+                if let Some(&(_, wide, offset)) = known.get(&row).filter(|it| it.2 > 0) {
+                    let part = terms.extract(wide, offset, top);
+                    lane.term = terms.insert(lane.term, Part { offset: 0, width: top }, part);
+                }
+            }
             self.classes[class].in_source |= lane.binding.index < self.arrivals.sources;
             self.classes[class].in_target |= lane.binding.index >= self.arrivals.sources;
         }
@@ -199,7 +209,7 @@ impl Inference<'_> {
                 candidates.find(|&it| says_something(self, it) && self.is_refined(it, target))
             {
                 let (terms, low) = (&mut self.judge.terms, self.lanes[source].term);
-                let part = phizz_ir::Part { offset: 0, width: terms.width(low) };
+                let part = Part { offset: 0, width: terms.width(low) };
                 self.lanes[target].term = terms.insert(self.lanes[target].term, part, low);
                 (followed[source], rewritten[target]) = (true, true);
             }

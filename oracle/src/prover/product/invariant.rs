@@ -1,7 +1,7 @@
 //! What holds at a cut: a term for each live place, over variables that belong to the cut.
 //!
 //! The source's value could have been its term, and the term could have been the target's value.
-//! [`Invariant::misfits`] is what proofs rest on. How an invariant was guessed does not matter.
+//! [`Invariant::is_satisfied`] is what proofs rest on. How an invariant was guessed does not matter.
 
 use crate::prover::judge::Judge;
 use crate::prover::terms::{Term, Terms};
@@ -27,26 +27,21 @@ pub(super) struct Invariant {
 }
 
 impl Invariant {
-    /// Reports each place at which the `arriving` terms are not shown to satisfy it.
-    pub fn misfits(&self, judge: &mut Judge, arriving: &[Term], mut report: impl FnMut(usize)) {
-        for &(variable, binding) in &self.variables {
+    /// Whether the `arriving` terms are shown to satisfy it.
+    pub fn is_satisfied(&self, judge: &mut Judge, arriving: &[Term]) -> bool {
+        let has_facts = |&(variable, _): &(Term, Binding)| {
             let value = self.instance(&mut judge.terms, variable, arriving);
-            if !judge.terms.facts(value).implies(*judge.terms.facts(variable)) {
-                report(binding.index);
-            }
-        }
-        for (index, (&term, &actual)) in self.terms.iter().zip(arriving).enumerate() {
-            let expected = self.instance(&mut judge.terms, term, arriving);
-            let fits = expected == actual
-                || index + 1 < arriving.len()
-                    && match index < self.sources {
-                        true => judge.refines_freely(actual, expected),
-                        false => judge.refines_freely(expected, actual),
-                    };
-            if !fits {
-                report(index);
-            }
-        }
+            judge.terms.facts(value).implies(*judge.terms.facts(variable))
+        };
+        self.variables.iter().all(has_facts)
+            && self.terms.iter().zip(arriving).enumerate().all(|(index, (&term, &actual))| {
+                let expected = self.instance(&mut judge.terms, term, arriving);
+                match index {
+                    _ if index + 1 == arriving.len() => expected == actual,
+                    _ if index < self.sources => judge.refines_freely(actual, expected),
+                    _ => judge.refines_freely(expected, actual),
+                }
+            })
     }
 
     /// `term` with the cut's variables bound.

@@ -102,6 +102,9 @@ impl Product {
         let skipped = usize::from(source.has_target_code != target.has_target_code);
         let mut gaps = Vec::new();
         for (cuts, thorough) in attempts.into_iter().skip(skipped) {
+            if judge.is_exhausted() {
+                break;
+            }
             let (graph, mut walk) =
                 self.start(judge, image, functions, Strategy { cuts, thorough });
             match graph.prove(&mut walk) {

@@ -269,7 +269,9 @@ impl Walk<'_, '_> {
             // A loop with no branch and no event in it needs a cut too.
             let block = self.functions[side].block_of(cursor.at);
             let visit = &mut self.sides[side].visits[block.index()];
-            if std::mem::replace(visit, self.scratch.run) == self.scratch.run {
+            if std::mem::replace(visit, self.scratch.run) == self.scratch.run
+                && cursor.state == State::Running
+            {
                 cursor.state = State::Joined;
             }
         }
@@ -281,6 +283,14 @@ impl Walk<'_, '_> {
         let function = self.functions[side];
         (cursor.state, cursor.moved) = (State::Running, true);
         let mut from = function.block_of(cursor.at);
+        // An instruction that always traps need have nothing after it.
+        if exit == Exit::Onward
+            && function.next_inst(cursor.at).is_none()
+            && !function.falls_through(from)
+        {
+            cursor.state = State::Stopped(Stop::Unreachable);
+            return Ok(());
+        }
         let mut to = match (exit, function.next_inst(cursor.at)) {
             (Exit::To(to), _) => Some(to),
             (Exit::Onward, None) => function.next_block(from),

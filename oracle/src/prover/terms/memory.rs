@@ -93,7 +93,7 @@ impl Terms {
         }
         let address = self.start(range);
         let load = self.make(Kind::Load, width, &[world, address]);
-        if self.narrows_loads {
+        if self.is_thorough {
             self.loads.entry((world, range.base)).or_default().push((range, load));
         }
         load

@@ -113,8 +113,9 @@ pub(super) struct Terms {
     names: FxHashMap<Box<str>, Name>,
     /// The size of each symbol and slot that has been named.
     extents: FxHashMap<Term, Extent>,
-    /// Whether a load is spelled as a part of an earlier one, and those by world and base.
-    pub narrows_loads: bool,
+    /// Whether to spell loads and remainders in the ways that instruction selection computes them.
+    pub is_thorough: bool,
+    /// The loads so far, by world and base.
     loads: FxHashMap<(Term, Term), Vec<(Range, Term)>>,
 }
 

@@ -65,7 +65,7 @@ impl Terms {
         }
         // Poison spreads to bits that the rules below would drop or keep apart.
         if inputs.iter().all(|&input| self.facts(input).poison == Poison::Never)
-            && let Some(simpler) = self.simplify(op, width, a, b)
+            && let Some(simpler) = self.simplify(op, width, [a, b, c])
         {
             return simpler;
         }
@@ -144,13 +144,16 @@ impl Terms {
     }
 
     /// The rules for inputs that are not poison. A constant stands second if `op` commutes.
-    fn simplify(&mut self, op: Op, width: Width, a: Term, b: Term) -> Option<Term> {
+    fn simplify(&mut self, op: Op, width: Width, [a, b, c]: [Term; 3]) -> Option<Term> {
         let is_undefined = |term: Term| self[term].kind == Kind::Undefined;
         match op {
             Op::ZExt => Some(self.pad_with_zeros(a, width)),
             Op::AnyExt => Some(self.pad(a, width)),
             Op::Add | Op::Sub | Op::Mul | Op::Xor if is_undefined(a) || is_undefined(b) => {
                 Some(self.undefined(width))
+            }
+            Op::Sub | Op::Xor | Op::SSubO | Op::ICmp(_) if a == b && self.is_defined(a) => {
+                Some(self.constant(width, (op == Op::ICmp(IntCond::Eq)).into()))
             }
             Op::SExt => self.simplify_sign_extension(width, a),
             Op::Add => self.simplify_sum(a, b),
@@ -164,9 +167,36 @@ impl Terms {
             }
             Op::And | Op::Or | Op::Xor => self.simplify_logic(op, a, b),
             Op::Shl | Op::LShr | Op::AShr => Some(self.shift(op, a, self.known(b)?)),
+            Op::Fshl | Op::Fshr => {
+                let amount = (self.known(c)? % u128::from(width.bits())) as u32;
+                let Some(moved) = Width::new(amount) else {
+                    return Some(if op == Op::Fshl { a } else { b });
+                };
+                let kept = if op == Op::Fshl { Width::of(width.bits() - amount) } else { moved };
+                let (low, high) = (self.high(b, kept.bits()), self.low(a, kept));
+                Some(self.concat(low, high))
+            }
+            Op::URem | Op::SRem | Op::SDiv if self.is_thorough => self.by_quotient(op, a, b),
             Op::ICmp(condition) => self.simplify_comparison(condition, a, b),
             _ => None,
         }
+    }
+
+    /// A remainder by a constant, or a quotient by a negative one, in terms of a plain quotient.
+    fn by_quotient(&mut self, op: Op, a: Term, b: Term) -> Option<Term> {
+        let (divisor, width) = (self.known(b)?, self.width(b));
+        if op == Op::SDiv {
+            return (divisor > width.sign_bit()).then(|| {
+                let (zero, quotient) =
+                    (self.constant(width, 0), self.with(op, a, divisor.wrapping_neg()));
+                self.binary(Op::Sub, zero, quotient)
+            });
+        }
+        (divisor.count_ones() > 1).then(|| {
+            let quotient = self.binary(if op == Op::URem { Op::UDiv } else { Op::SDiv }, a, b);
+            let product = self.binary(Op::Mul, quotient, b);
+            self.binary(Op::Sub, a, product)
+        })
     }
 
     fn simplify_sign_extension(&mut self, width: Width, a: Term) -> Option<Term> {
@@ -220,10 +250,13 @@ impl Terms {
             let both = self.binary(op, earlier, b);
             return Some(self.binary(op, inner, both));
         }
+        if op != Op::And {
+            return self.overlay(op, a, b);
+        }
         // A mask of one run of bits is a slice.
         let run = bits >> bits.trailing_zeros();
         let is_slice = run & run.wrapping_add(1) == 0 || self[a].kind == Kind::Undefined;
-        (op == Op::And && is_slice).then(|| {
+        is_slice.then(|| {
             let zero = self.constant(width, 0);
             self.blend(bits, a, zero)
         })
@@ -240,8 +273,9 @@ impl Terms {
     /// Bit logic on values in which one or the other is spelled as zeros at each place.
     fn overlay(&mut self, op: Op, a: Term, b: Term) -> Option<Term> {
         let zeros = |term: Term| {
-            let pieces = self.pieces(term).filter(|&(_, piece)| self.known(piece) == Some(0));
-            pieces.fold(0, |all, (offset, piece)| all | self.width(piece).mask() << offset)
+            let of_piece =
+                |(offset, piece)| Some((self.known(piece)? ^ self.width(piece).mask()) << offset);
+            self.pieces(term).filter_map(of_piece).fold(0u128, |all, zeros: u128| all | zeros)
         };
         let (width, of_a) = (self.width(a), zeros(a));
         if op == Op::And || of_a == 0 || of_a | zeros(b) != width.mask() {

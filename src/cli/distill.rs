@@ -123,15 +123,11 @@ impl Corpus {
     }
 
     fn offer(&mut self, case: Case) -> Result<()> {
-        for (counter, case) in self.distiller.distil(case) {
+        for (counters, case) in self.distiller.distil(case) {
             let pass = case.plan.passes.last().cloned().unwrap_or_default();
-            let name = counter.strip_prefix(&format!("{pass}.")).unwrap_or(counter);
-            self.save(
-                &pass,
-                &format!("reaches-{name}"),
-                &case.into(),
-                &format!("Reaches the counter `{counter}`."),
-            )?;
+            let name = counters[0].strip_prefix(&format!("{pass}.")).unwrap_or(counters[0]);
+            let comment = format!("Reaches {}.", counters.join(",\n"));
+            self.save(&pass, &format!("reaches-{name}"), &case.into(), &comment)?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Picks the few cases that a corpus lacks: one for each counter that none of its cases reaches.
+//! Picks the few cases that a corpus lacks: those that reach counters which none of its own do.
 
 use crate::campaign::Workbench;
 use crate::reducer::{Verdict, reduce};
@@ -6,6 +6,14 @@ use crate::{Campaign, Case, CaseFile, Checks, Given, Guard};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// One case stands for at most so many counters of a family.
+const MAX_COUNTERS: usize = 12;
+
+/// The first two words of a counter's name. A family, such as `isel.pattern`, may have hundreds.
+fn family(counter: &str) -> &str {
+    counter.match_indices('.').nth(1).map_or(counter, |(end, _)| &counter[..end])
+}
 
 /// Knows which counters a corpus reaches, and reduces the cases that reach others.
 pub struct Distiller {
@@ -46,28 +54,35 @@ impl Distiller {
         self.reached.extend(counters);
     }
 
-    /// For each new counter that `case` reaches, a reduced case that reaches it, unless an earlier
-    /// one does too. They count as part of the corpus from now on.
-    pub fn distil(&mut self, case: Case) -> Vec<(&'static str, Case)> {
+    /// Reduced cases that between them reach every new counter that `case` does, each with the
+    /// counters that it is for. They count as part of the corpus from now on.
+    pub fn distil(&mut self, case: Case) -> Vec<(Vec<&'static str>, Case)> {
         let (case, mut distilled) = (Arc::new(case), Vec::new());
-        for counter in self.counters(&case) {
-            if self.reached.contains(counter) {
-                continue;
-            }
+        let mut new = self.counters(&case);
+        loop {
+            new.retain(|counter| !self.reached.contains(counter));
+            let Some(&first) = new.first() else { return distilled };
+            let wanted: Vec<_> = new
+                .extract_if(.., |counter| family(counter) == family(first))
+                .take(MAX_COUNTERS)
+                .collect();
+            let has_all =
+                |counters: &[&str]| wanted.iter().all(|counter| counters.contains(counter));
             let reduced =
-                reduce(&case, &mut |candidate| match self.counters(candidate).contains(&counter) {
+                reduce(&case, &mut |candidate| match has_all(&self.counters(candidate)) {
                     _ if self.interrupt.load(Relaxed) => Verdict::Stop,
                     true => Verdict::Shows(0),
                     false => Verdict::Lost,
                 });
-            let reduced = Arc::new(reduced.tidied());
-            let counters = self.counters(&reduced);
-            if counters.contains(&counter) && !self.interrupt.load(Relaxed) {
-                self.reached.extend(counters);
-                distilled.push((counter, Arc::unwrap_or_clone(reduced)));
+            for reduced in [reduced.tidied(), reduced.compacted()].map(Arc::new) {
+                let counters = self.counters(&reduced);
+                if has_all(&counters) && !self.interrupt.load(Relaxed) {
+                    self.reached.extend(counters);
+                    distilled.push((wanted, Arc::unwrap_or_clone(reduced)));
+                    break;
+                }
             }
         }
-        distilled
     }
 
     /// The counters that `case` reaches, or none if it is not clean.

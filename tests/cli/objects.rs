@@ -135,6 +135,26 @@ fn a_native_run_gives_the_interpreter_s_result() {
 }
 
 #[test]
+fn a_native_run_is_given_the_results_that_the_interpreter_invents() {
+    let sandbox = Sandbox::with(
+        "world.pz",
+        "variable @cell size 4 = \"\"
+         declare @outside() -> i32
+         function @f() -> i32 {
+           store.volatile @cell, 1:i32
+           %a = call @outside()
+           %b: i32 = opaque.ordered \"probe\" %a
+           %sum = add %a, %b
+           return %sum
+         }",
+    );
+    assert_eq!(
+        sandbox.run(0, "run --native world.pz").stdout,
+        sandbox.run(0, "run world.pz").stdout
+    );
+}
+
+#[test]
 fn a_native_run_survives_a_crash_a_trap_and_an_endless_loop() {
     for (body, ending) in [
         ("store.volatile null, 1:i8\n return", "crashes with a memory fault"),

@@ -8,9 +8,12 @@ use crate::check::describe_stop;
 use crate::link::{Compiled, EXIT, Linked, Linker, Mode};
 use crate::protocol::{Area, Binding, Place, Report, Step, Stop, TICK_MICROSECONDS, Word};
 use crate::values::{Entry, extended, halves, places};
-use crate::worker::Worker;
-use phizz_ir::{Base, CallFlags, Opcode, Param, Signature, Symbol, Symbols, Type};
-use phizz_oracle::interpreter::{Datum, Input, Origin, THROW_IF, THROWERS, Typed};
+use crate::worker::{Worker, library_function};
+use phizz_ir::{Base, CallFlags, Opcode, Param, Signature, Symbol, Symbols, Type, Width};
+use phizz_oracle::interpreter::{
+    Datum, Event, EventKind, Image, Input, Interpreter, Job, Object, OpaqueMix, Origin, THROW_IF,
+    THROWERS, Trace, Typed,
+};
 use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location};
 use phizz_x64::code::{RESUME_ROUTINE, Referent};
 use phizz_x64::registers::RDI;
@@ -18,6 +21,8 @@ use std::time::Duration;
 
 /// An invented pointer leads to one of so many blocks of scratch memory, of this size.
 const SCRATCH: (u64, u64) = (1 << 8, 1 << 16);
+/// How far the interpreter follows a program to number its events. Later stops are just counted.
+const NUMBERING_FUEL: u64 = 5_000_000;
 const RESULT_BUFFER: Binding = Binding(0);
 
 /// A call of a function that has no body.
@@ -45,7 +50,12 @@ struct Program<'a> {
     steps: Vec<Step>,
     scratch: u64,
     pointers: u64,
-    events: u32,
+    /// The function that the program starts in.
+    entry: usize,
+    /// How many times it has stopped for an answer.
+    stops: usize,
+    /// The interpreter's number for the event at each of those, once one is needed.
+    events: Option<Vec<u32>>,
 }
 
 /// Runs the function at the position `entry` for at most `time` on the processor.
@@ -76,7 +86,17 @@ pub fn run_program(
         Step::Reset { stack_bytes: 1 << 16, seed: input.seed, ticks: ticks.max(1) },
         Step::Enter { entry: linker.entry(function.symbol), anchor: stack.anchor, exit },
     ];
-    let mut program = Program { worker, linker, input, steps, scratch, pointers: 0, events: 0 };
+    let mut program = Program {
+        worker,
+        linker,
+        input,
+        steps,
+        scratch,
+        pointers: 0,
+        entry,
+        stops: 0,
+        events: None,
+    };
     for (index, (&param, &location)) in
         (0..).zip(function.signature().params.iter().zip(&own.params))
     {
@@ -106,6 +126,35 @@ impl Program<'_> {
         sound
             .map(|(report, reads)| (report, reads.to_vec()))
             .ok_or_else(|| "damages its stack or its process".to_owned())
+    }
+
+    /// An invented value hangs on the number of its event. Volatile and atomic accesses count too,
+    /// and the processor does not report those, so the interpreter is asked.
+    fn next_event(&mut self) -> u32 {
+        let (linker, input, entry) = (&self.linker, self.input, self.entry);
+        let events = self.events.get_or_insert_with(|| {
+            let functions: Vec<_> = linker.functions.iter().map(|it| it.function.clone()).collect();
+            let (image, mut trace) = (Image::new(linker.symbols), Trace::default());
+            let job = Job { image: &image, function: &functions[entry], input };
+            Interpreter::default().run_program(job, &functions, NUMBERING_FUEL, &mut trace);
+            let is_real = |callee: Datum| {
+                matches!(image.object_at(callee.bits as u64), Some((Object::Named(Base::Symbol(symbol)), 0))
+                    if library_function(linker.symbols.name(symbol)).is_some())
+            };
+            let stops = |(_, event): &(u32, &Event)| match event.kind {
+                EventKind::Call(_) => !is_real(trace.values(event)[0].datum),
+                kind => matches!(kind, EventKind::Opaque(_)),
+            };
+            (0..).zip(&trace.events).filter(stops).map(|(number, _)| number).collect()
+        });
+        self.stops += 1;
+        let counted = || {
+            events
+                .last()
+                .map_or(0, |last| last + 1)
+                .wrapping_add((self.stops - 1 - events.len()) as u32)
+        };
+        events.get(self.stops - 1).copied().unwrap_or_else(counted)
     }
 
     fn invent(&mut self, origin: Origin, ty: Type) -> u128 {
@@ -177,8 +226,14 @@ impl Program<'_> {
                 (Some(Referent::Module(Base::Symbol(callee))), Opcode::Call(signature)) => {
                     self.answer(callee, &function[signature], on_call)?;
                 }
-                (None, Opcode::Opaque(_)) => {
-                    self.events += 1;
+                (None, Opcode::Opaque(opaque)) => {
+                    let (mix, event) =
+                        (OpaqueMix::named(&function[opaque].name), self.next_event());
+                    let hash = mix.hash(self.input.seed, event.into(), std::iter::empty());
+                    for index in 0..function.defs(site.inst).len() as u32 {
+                        let result = OpaqueMix::result(hash, index.into(), Width::MAX).bits;
+                        self.put(Type::I128.into(), Location::Stack(16 * index), result);
+                    }
                     self.steps.push(Step::Return);
                 }
                 _ => return Err(ending()),
@@ -205,8 +260,7 @@ impl Program<'_> {
             description: format!("call @{}({})", name.escape_debug(), shown.join(", ")),
         });
 
-        let event = self.events;
-        self.events += 1;
+        let event = self.next_event();
         let is_asked_to = name.starts_with(THROW_IF)
             && arguments.first().is_some_and(|first| first.datum.bits != 0);
         let unwinds = is_asked_to || THROWERS.contains(&name);

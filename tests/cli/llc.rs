@@ -173,3 +173,9 @@ fn a_command_that_cannot_be_used_is_an_error() {
     sandbox.run(2, "fuzz --llc llc-22 --passes phi-elim").says("--llc-pass");
     sandbox.run(2, "replay saved.pz").says("comes from a file and is not run");
 }
+
+#[test]
+fn the_bugs_of_the_corpus_show_and_are_blamed_as_recorded() {
+    let corpus = shlex::try_quote(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/llvm")).unwrap();
+    Sandbox::new().run(0, &format!("replay {corpus}")).says("0 failed, 0 skipped");
+}

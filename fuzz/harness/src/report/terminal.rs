@@ -54,8 +54,9 @@ impl Finding {
         if failure.step > 0 {
             facts.push(("after", case.plan.passes[..failure.step].join(", ")));
         }
-        let options: Vec<_> =
-            case.plan.options.iter().map(|(name, value)| format!("{name}={value}")).collect();
+        // A value of many lines, such as a module, is left to the case file.
+        let brief = case.plan.options.iter().filter(|(_, value)| !value.contains('\n'));
+        let options: Vec<_> = brief.map(|(name, value)| format!("{name}={value}")).collect();
         facts.extend((!options.is_empty()).then(|| ("options", options.join(", "))));
         let others = match self.count {
             0 | 1 => String::new(),

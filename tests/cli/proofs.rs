@@ -52,7 +52,7 @@ fn llvm_files_are_judged_by_llvms_rules() {
             "%c = icmp eq i32 {on}, 0\n br i1 %c, label %a, label %b\na:\n ret i32 1\nb:\n ret i32 2"
         ))
     };
-    compare("ll", &choosing("%x"), &branching("%x"), "proved");
+    compare("ll", &choosing("%x"), &branching("%x"), if HAS_Z3 { "proved" } else { "unknown" });
     compare("ll", &choosing("%y"), &branching("%y"), "unknown");
 }
 

@@ -21,6 +21,8 @@ cranelift_entity::entity_impl!(CutId, "cut");
 
 /// How often all the ways are checked before the search gives up. Twice is usual.
 const ROUNDS: usize = 16;
+/// After so many invariants at one cut, the next ones are coarser, so that they settle.
+const FINE_GUESSES: u32 = 24;
 
 /// Counts the times that any cut has been given a new invariant, or none.
 type Time = u32;
@@ -50,6 +52,8 @@ struct Cut {
     invariant: Option<Invariant>,
     since: Time,
     varying: FixedBitSet,
+    /// How many invariants it has had.
+    guesses: u32,
     /// Whether its ways have changed since they were last looked at.
     is_dirty: bool,
     /// Why the paths from it are not all proved.
@@ -142,6 +146,7 @@ impl Graph {
                 invariant: None,
                 since: 0,
                 varying: FixedBitSet::with_capacity(self.places.len() - first + 1),
+                guesses: 0,
                 is_dirty: false,
                 gap: None,
             })
@@ -197,8 +202,11 @@ impl Graph {
                 ways.iter().map(|way| &self.terms[way.terms..][..count]).collect();
             let (varying, sources, tracks_bits) =
                 (&cut.varying, cut.sources, walk.strategy.thorough);
-            let arrivals = Arrivals { ways: &terms, forward, varying, sources, tracks_bits };
+            let follows_seams = cut.guesses < FINE_GUESSES;
+            let arrivals =
+                Arrivals { ways: &terms, forward, varying, sources, tracks_bits, follows_seams };
             infer(walk.judge, &arrivals, cut.invariant.get_or_insert_default());
+            cut.guesses += 1;
         }
         cut.ways = ways;
         if !holds {

@@ -28,6 +28,8 @@ pub(super) struct Arrivals<'a> {
     pub sources: usize,
     /// Whether to work out which bits are defined, and which are zero.
     pub tracks_bits: bool,
+    /// Whether to cut places at the seams of their terms. Round a loop, a seam may keep moving.
+    pub follows_seams: bool,
 }
 
 /// Some bits of a place.
@@ -100,7 +102,8 @@ impl Inference<'_> {
     fn add_lanes(&mut self, index: usize) {
         let terms = &mut self.judge.terms;
         let whole: Row = self.arrivals.ways.iter().map(|way| way[index]).collect();
-        let (mut everywhere, mut somewhere, mut undefined) = (u128::MAX, 0, 0);
+        let mut everywhere = if self.arrivals.follows_seams { u128::MAX } else { 0 };
+        let (mut somewhere, mut undefined) = (0, 0);
         for &term in whole.iter().filter(|&&term| !is_uniform(terms, term)) {
             let mut seams = 0;
             for (offset, piece) in terms.pieces(term) {

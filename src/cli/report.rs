@@ -33,6 +33,7 @@ pub fn findings_json<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Val
             "kind": identity.kind.to_string(),
             "file": finding.file.as_ref().map(|file| file.to_string_lossy()),
             "page": finding.page_file().filter(|page| page.exists()).map(|page| page.to_string_lossy().into_owned()),
+            "attachments": finding.attachments.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>(),
             "instructions": finding.case.function.size(),
             "oracle": finding.failure.oracle.to_string(),
             "cause": identity.cause,

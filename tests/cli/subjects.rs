@@ -95,3 +95,14 @@ fn regalloc2_takes_given_code_through_both_allocators() {
     assert_eq!(json["passes"], serde_json::json!({ "ion": 1, "fastalloc": 1 }));
     Sandbox::new().run(2, "fuzz --subject regalloc2 --option regs=0").says("1 to 24");
 }
+
+#[test]
+fn regalloc2_shows_its_known_bugs_and_no_others() {
+    let corpus = concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/regalloc2");
+    let corpus = shlex::try_quote(corpus).unwrap();
+    Sandbox::new().run(0, &format!("replay {corpus}")).says("0 failed, 0 skipped");
+    let json =
+        fuzz(&Sandbox::new(), 0, &format!("--subject regalloc2 --cases 200 --known {corpus}"))
+            .json();
+    assert_eq!(json["known"][0]["pass"], "fastalloc");
+}

@@ -30,6 +30,9 @@ impl Display for Finding {
         if let Some(file) = &self.file {
             writeln!(f, "\nreplay with: {}", self.replay_command(file))?;
         }
+        for attachment in &self.attachments {
+            writeln!(f, "also saved: {}", attachment.display())?;
+        }
         match self.page_file().filter(|page| page.exists()) {
             Some(page) => writeln!(f, "pass by pass: {}", page.display()),
             None => Ok(()),

@@ -3,6 +3,8 @@
 use phizz_harness::{Finding, Rejection, Tester};
 use phizz_ir::{Builder, Function, Op, Opcode, Position, Type};
 
+type Pass = fn(&mut Function);
+
 const SWAP: &str = "!input 1
 function @f(%tape: i8) -> i32 {
 entry:
@@ -17,7 +19,7 @@ done:
   return %r
 }";
 
-fn finding(text: &str, pass: fn(&mut Function)) -> (Tester, Box<Finding>) {
+fn finding(text: &str, pass: Pass) -> (Tester, Box<Finding>) {
     let tester = Tester::pass("mine", pass);
     match tester.replay(text) {
         Err(Rejection::Finding(finding)) => (tester, finding),
@@ -68,7 +70,7 @@ fn a_long_function_is_shown_around_the_finding() {
 
 #[test]
 fn malformed_output_and_a_panic_get_a_page_too() {
-    let passes: [(fn(&mut Function), &str); 4] = [
+    let passes: [(Pass, &str); 4] = [
         (|function| function.remove_block(function.last_block().unwrap()), "broken rule"),
         (
             |function| {

@@ -20,7 +20,8 @@ macro_rules! verdict {
 }
 
 fn first_finding(allocator: Allocator) -> (Kind, String) {
-    let mut tester = Tester::new(Regalloc2 { allocator }).passes(["ion"]).option("regs", "4");
+    let mut tester =
+        Tester::new(Regalloc2 { allocator }).passes(["ion"]).option("regs", "4").size(40);
     tester.campaign.reduce = false;
     match tester.run(200) {
         Err(Rejection::Finding(finding)) => {

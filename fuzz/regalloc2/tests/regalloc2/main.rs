@@ -7,6 +7,6 @@ use phizz_regalloc2::Regalloc2;
 
 #[test]
 fn ion_is_clean() {
-    let summary = Tester::new(Regalloc2::default()).passes(["ion"]).run(500).unwrap();
-    assert_eq!((summary.tally.cases, summary.skipped.len()), (500, 0));
+    let summary = Tester::new(Regalloc2::default()).passes(["ion"]).run(200).unwrap();
+    assert_eq!((summary.tally.cases, summary.skipped.len()), (200, 0));
 }

@@ -82,10 +82,10 @@ fn a_program_that_cannot_be_run_is_an_error() {
 fn the_python_example_is_right_unless_it_is_asked_not_to_be() {
     let divide = "function @f(%n: i32) -> i32 {\n  %a = mul %n, 8\n  %b = sdiv %n, 4\n  %c = xor %a, %b\n  return %c\n}";
     let sandbox = Sandbox::with("pass.py", EXAMPLE);
-    sandbox.write("divide.pz", format!("!input -1\n{divide}"));
+    sandbox.write("divide.pz", format!("!subject command\n!input -1\n{divide}"));
     let json = sandbox.run(0, "check divide.pz --json --command 'python3 pass.py'").json();
     assert_eq!(json["passes"]["command"], 1);
-    sandbox.run(1, "check divide.pz --command 'python3 pass.py --signed'").says("miscompile");
+    sandbox.run(1, "replay divide.pz --command 'python3 pass.py --signed'").says("miscompile");
 }
 
 #[test]

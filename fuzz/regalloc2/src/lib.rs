@@ -88,9 +88,13 @@ impl Subject for Regalloc2 {
         passes.into_iter().map(|pass| Plan { passes: vec![pass], ..wanted.clone() }).collect()
     }
 
-    /// regalloc2 wants every critical edge split, and knows nothing of parts of registers.
+    /// regalloc2 wants every critical edge split, and knows nothing of parts of registers or of
+    /// calls that return twice.
     fn features(&self, _: &Plan) -> Features {
-        !(Features::INDIRECT_JUMPS | Features::UNWINDING | Features::PARTIAL_READS)
+        !(Features::INDIRECT_JUMPS
+            | Features::UNWINDING
+            | Features::PARTIAL_READS
+            | Features::UNIQUE_CALLS)
     }
 
     fn registers(&self, _: &Plan) -> Option<Arc<Target>> {

@@ -7,9 +7,15 @@ use crate::{
 };
 use phizz_ir::Function;
 use phizz_oracle::verifier::Verifier;
+use rustc_hash::FxBuildHasher;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+
+/// More than the generator takes for the style of a case, and for each instruction.
+const HEADER_BYTES: usize = 256;
+const BYTES_PER_INSTRUCTION: usize = 32;
 
 /// Checks one subject on generated functions: many at once in a test, or one for each input of a
 /// property test or a fuzzer. Panics and hangs are caught, and a finding comes back reduced.
@@ -57,6 +63,14 @@ impl fmt::Debug for Rejection {
 
 fn problem(error: impl fmt::Display) -> Rejection {
     Rejection::Problem(error.to_string())
+}
+
+/// `bytes`, and then as many as a case of `size` takes, which follow from them. A fuzzer starts with
+/// inputs of a few bytes, and only lengthens them slowly; alone, those describe next to no code.
+fn padded(bytes: &[u8], size: usize) -> Vec<u8> {
+    let mut stream = Choices::seeded(FxBuildHasher.hash_one(bytes), 0);
+    let tail = std::iter::repeat_with(|| stream.word().to_le_bytes()).flatten();
+    bytes.iter().copied().chain(tail.take(HEADER_BYTES + BYTES_PER_INSTRUCTION * size)).collect()
 }
 
 impl Tester {
@@ -138,7 +152,8 @@ impl Tester {
         }
     }
 
-    /// Checks the one case that `bytes` describe. Any bytes describe one.
+    /// Checks the one case that `bytes` describe. Any bytes describe one of the usual size: they make
+    /// its first decisions, and their hash makes the rest.
     pub fn run_bytes(&self, bytes: &[u8]) -> Result<(), Rejection> {
         let (campaign, subject) = (&self.campaign, &*self.campaign.subject);
         subject.validate(&self.cases.plan).map_err(problem)?;
@@ -147,7 +162,7 @@ impl Tester {
         let (mut guard, mut generator) =
             tools.unwrap_or_else(|| (campaign.guard(), Generator::default()));
         let case = Arc::new(self.cases.case_from(
-            &mut Choices::from_bytes(bytes),
+            &mut Choices::from_bytes(&padded(bytes, self.cases.settings.size)),
             subject,
             &mut generator,
         ));

@@ -80,3 +80,9 @@ fn a_test_that_checks_nothing_does_not_pass() {
     assert!(matches!(tester.replay("nonsense"), Err(Rejection::Problem(_))));
     assert!(matches!(tester.passes(["missing"]).run(1), Err(Rejection::Problem(_))));
 }
+
+#[test]
+fn a_fuzzers_first_short_inputs_are_whole_cases() {
+    let wrong = commute(&[Op::Sub]);
+    finding((0..10).try_for_each(|byte| wrong.run_bytes(&[byte])));
+}

@@ -106,6 +106,14 @@ done:
   ret i64 %kept ; gives 7
 }
 
+define i64 @test_x86() {
+  call void asm sideeffect ".p2align 4 # pad; more\0A\09nop; pause", ""()
+  %m = call i32 @llvm.x86.sse.movmsk.ps(<4 x float> <float -0.0, float 1.0, float -2.0, float -3.0>)
+  %r = zext i32 %m to i64
+  ret i64 %r ; gives 13
+}
+
+declare i32 @llvm.x86.sse.movmsk.ps(<4 x float>)
 declare ptr @llvm.load.relative.i32(ptr, i32)
 declare i16 @llvm.vector.reduce.add.v4i16(<4 x i16>)
 declare { i72, i1 } @llvm.umul.with.overflow.i72(i72, i72)

@@ -83,12 +83,11 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn finish_results(&mut self, normal: &Normal<'a>) -> Result {
-        // How wide a callee's or an assembler's write was is not known.
         let is_foreign = normal.facts.kind == Kind::Call || normal.opcode.starts_with("INLINEASM");
         let defs = || normal.explicit.iter().chain(&normal.implicit).filter(|it| it.is_def());
         for def in defs() {
             if !defs().any(|wider| wider.value != def.value && self.covers(wider, def)) {
-                self.finish_write(def, if is_foreign { By::Copy } else { By::Instruction })?;
+                self.finish_write(def, if is_foreign { By::Stranger } else { By::Instruction })?;
             }
         }
         self.apply_notes(normal, By::Instruction)

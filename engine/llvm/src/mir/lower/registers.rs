@@ -15,6 +15,8 @@ const MAX_BITS: u32 = 1 << 16;
 pub enum By {
     Instruction,
     Copy,
+    /// A callee or an assembler, which may have written more than it says.
+    Stranger,
     /// A copy that leaves no instruction behind.
     Nothing,
 }
@@ -149,7 +151,7 @@ impl<'a> Lowering<'a> {
             }
             let zeroes = match (rest, by, self.reading.upper) {
                 (Rest::Kept, ..) | (_, By::Nothing, _) => continue,
-                (_, By::Copy, _) if is_virtual && !drops_rest => continue,
+                (_, By::Copy | By::Stranger, _) if is_virtual && !drops_rest => continue,
                 (_, _, Upper::Undefined) if is_virtual => false,
                 (Rest::Zeroed | Rest::Cleared, By::Instruction, _) => true,
                 (Rest::Zeroed, By::Copy, Upper::AsOnHardware) => true,

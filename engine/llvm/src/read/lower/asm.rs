@@ -18,6 +18,14 @@ pub struct Assembly<'t> {
     is_intel: bool,
 }
 
+/// Whether a template has only comments, padding and hints.
+fn does_nothing(template: &str) -> bool {
+    const IDLE: [&str; 5] = ["nop", "pause", ".p2align", ".balign", ".align"];
+    let code = template.lines().filter_map(|line| line.split('#').next());
+    let mut statements = code.flat_map(|line| line.split(';'));
+    statements.all(|it| it.split_whitespace().next().is_none_or(|word| IDLE.contains(&word)))
+}
+
 /// One operand of the template, in the order in which `$0`, `$1` and so on count.
 #[derive(Clone, Copy)]
 enum Role {
@@ -121,7 +129,7 @@ impl<'t> Lowering<'t, '_> {
         assembly: &Assembly<'t>,
         call: &Call<'t>,
     ) -> Result<Value> {
-        if !assembly.template.trim().is_empty() {
+        if !does_nothing(&assembly.template) {
             return Err(assembly.refusal());
         }
         let roles = self.roles(assembly, call)?;

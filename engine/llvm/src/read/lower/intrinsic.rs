@@ -7,7 +7,7 @@ use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Result, malformed, unsupported};
 use crate::read::syntax::Promises;
 use crate::read::types::Ty;
-use phizz_ir::{Access, Constant, Op, Opcode, Operand, Type};
+use phizz_ir::{Access, Constant, IntCond, Op, Opcode, Operand, Type};
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
@@ -20,6 +20,8 @@ pub enum Intrinsic {
     Reduce(Expansion),
     /// A reduction with a start value, in the order of the lanes.
     ReduceFrom(Op),
+    /// The top bit of each lane, packed into an integer.
+    SignBits,
     Masked(Masked),
     Library(Library),
     Lifetime(Opcode),
@@ -87,6 +89,8 @@ impl Intrinsic {
             "trap" | "ubsantrap" => Self::Effect(Opcode::Trap, 0),
             "va_start" => Self::Effect(Opcode::VaStart, 1),
             "stackrestore" => Self::Effect(Opcode::StackRestore, 1),
+            "x86.sse2.pmovmskb.128" | "x86.avx2.pmovmskb" => Self::SignBits,
+            "x86.sse.movmsk.ps" | "x86.sse2.movmsk.pd" => Self::SignBits,
             "stacksave" => Self::StackSave,
             "va_copy" => Self::VaCopy,
             "load.relative" => Self::LoadRelative,
@@ -155,6 +159,7 @@ impl Lowering<'_, '_> {
                 let [start, vector] = exactly(arguments)?;
                 self.reduce(Expansion::Op(op), Some(start), vector)
             }
+            Intrinsic::SignBits => self.sign_bits(exactly::<1>(arguments)?[0]),
             Intrinsic::Masked(masked) => self.masked(masked, arguments),
             Intrinsic::Library(library) => self.library_call(library, ty, arguments),
             Intrinsic::StackSave => {
@@ -284,6 +289,18 @@ impl Lowering<'_, '_> {
             .iter()
             .try_fold(inputs[0], |total, &lane| step.apply(&mut self.code, ty, &[total, lane]))?;
         Ok(self.make(ty.into(), [total]))
+    }
+
+    fn sign_bits(&mut self, vector: Value) -> Result<Value> {
+        self.lane_type(vector)?;
+        let mut signs = Scalars::new();
+        for index in 0..vector.len.min(Type::I32.bits()) as usize {
+            let lane = self.code.as_integer(self.lane(vector, index))?;
+            signs.push(self.code.op_with(Op::ICmp(IntCond::Slt), lane, 0)?);
+        }
+        let packed = self.code.regroup(&signs, Type::int(signs.len() as u32))?[0];
+        let packed = self.code.resize(Op::ZExt, Type::I32, packed)?;
+        Ok(self.make(Type::I32.into(), [packed]))
     }
 
     fn load_relative(&mut self, [table, offset]: [Value; 2]) -> Result<Value> {

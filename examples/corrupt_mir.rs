@@ -49,7 +49,7 @@ fn cross_copies(lines: &[&str], at: usize) -> Option<Edit> {
             register(def)[..2].to_owned() + if def.ends_with(['d', 'w', 'b']) { "*" } else { "" }
         }
     };
-    (kind(a) == kind(b) && register(from_a) != register(from_b)).then(|| {
+    (kind(a) == kind(b) && ![a, from_a].map(register).contains(&register(from_b))).then(|| {
         vec![(at, format!("{a} = COPY {from_b}")), (at + 1, format!("{b} = COPY {from_a}"))]
     })
 }
@@ -194,10 +194,12 @@ fn main() -> Result<()> {
         CORRUPTIONS
             .into_iter()
             .try_for_each(|it| trial.corrupt(&module, it, share, &mut choices))?;
-    }
-    println!("\n{:20}  tried  refuted  unknown  proved  LLVM's verifier", "");
-    for (kind, Counts { tried, refuted, unknown, proved, rejected_by_llvm }) in trial.counts {
-        println!("{kind:20} {tried:6} {refuted:8} {unknown:8} {proved:7} {rejected_by_llvm:16}");
+        println!("\nUp to {file}:\n{:20}  tried  refuted  unknown  proved  LLVM's verifier", "");
+        for (kind, Counts { tried, refuted, unknown, proved, rejected_by_llvm }) in &trial.counts {
+            println!(
+                "{kind:20} {tried:6} {refuted:8} {unknown:8} {proved:7} {rejected_by_llvm:16}"
+            );
+        }
     }
     Ok(())
 }

@@ -249,6 +249,16 @@ impl<'a> Difference<'a> {
         is_one_sided || (self.licence == Licence::Unknown && self.growth(name) < 0)
     }
 
+    /// Fewer of the one and more of the other is the mark of a rewrite, whatever the pass.
+    fn check_not_exchanged(&self, names: [Option<&str>; 2]) -> Result<(), Excuse> {
+        match names {
+            [Some(old), Some(new)] if self.growth(old) < 0 && self.growth(new) > 0 => {
+                Err(Excuse::Rewrote(opcode(old)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn sighting(&self, side: usize, inst: Option<Inst>, value: Option<(&str, Held)>) -> Sighting {
         let lowered = self.logs[side].lowered;
         let span = |inst: Option<Inst>| Some(lowered.origin(inst?)?.span.clone());
@@ -272,13 +282,18 @@ impl<'a> Difference<'a> {
         }
         let Some(values) = wrong_input([source, target]) else { return Err(Excuse::Reordered) };
         let is_undefined = values[1].1.datum.undefined != 0;
-        for (log, (_, held)) in self.logs.iter().zip(values) {
-            let maker = held.maker.and_then(|inst| log.lowered.origin(inst)?.name.as_deref());
-            if let Some(maker) = maker
-                .filter(|it| self.is_rewritten(it) && (!is_undefined || held.datum.undefined != 0))
-            {
-                return Err(Excuse::Rewrote(opcode(maker)));
-            }
+        let maker =
+            |side: usize| self.logs[side].lowered.origin(values[side].1.maker?)?.name.as_deref();
+        let is_replaced = |name: &&str| {
+            let is_constant = values[0].1.entry.is_none();
+            self.is_rewritten(name)
+                && !is_undefined
+                && (!is_constant || self.may_be_known(values[1].1))
+        };
+        let is_new = |name: &&str| !self.logs[0].lowered.census.contains_key(*name);
+        self.check_not_exchanged([maker(0), maker(1)])?;
+        if let Some(name) = maker(0).filter(is_replaced).or(maker(1).filter(is_new)) {
+            return Err(Excuse::Rewrote(opcode(name)));
         }
         if self.licence == Licence::Unknown
             && !is_undefined
@@ -290,6 +305,18 @@ impl<'a> Difference<'a> {
             self.sighting(side, Some([source, target][side].inst), Some(values[side]))
         };
         Ok(Refutation([0, 1].map(sighting)))
+    }
+
+    /// Whether the pass may know what `value` is, from a branch that has tested it.
+    fn may_be_known(&self, value: Held) -> bool {
+        let entries = &self.logs[1].entries;
+        let end = self.logs[1].event(self.matched).unwrap_or(entries.len());
+        let decisions = entries[..end].iter().filter(|it| it.step.role == Role::Decision);
+        let is_value = |it: &Held| (it.maker, it.entry) == (value.maker, value.entry);
+        decisions.flat_map(|it| it.inputs.iter().flatten()).any(|tested| {
+            is_value(tested)
+                || tested.entry.is_some_and(|at| entries[at].inputs.iter().flatten().any(is_value))
+        })
     }
 
     /// Whether `wrong` is another input of the chain of like operations that `source` starts, as in
@@ -326,12 +353,7 @@ impl<'a> Difference<'a> {
             return Err(Excuse::Rewrote(opcode(name)));
         }
         let firsts = [0, 1].map(|side| self.first_novelty(side, events));
-        if let [Some(source), Some(target)] = firsts.map(|it| it.map(|it| &*it.step.name))
-            && self.growth(source) < 0
-            && self.growth(target) > 0
-        {
-            return Err(Excuse::Rewrote(opcode(source)));
-        }
+        self.check_not_exchanged(firsts.map(|it| it.map(|it| &*it.step.name)))?;
         let is_value = |it: &Option<&Entry<'_>>| it.is_some_and(|it| it.step.role == Role::Value);
         let names = self.logs[1].lowered.census.keys();
         if let Some(grown) = names.filter(|it| self.growth(it) > 0).min()

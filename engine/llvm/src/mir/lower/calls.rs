@@ -1,5 +1,6 @@
 //! Calls, the edges on which they unwind, and returns.
 
+use super::compute::EVENT;
 use super::lanes::Cell;
 use super::normal::Normal;
 use super::{Lanes, Lowering, Result, Role, Unsupported};
@@ -54,12 +55,7 @@ impl<'a> Lowering<'a> {
         let mut waiting: Lanes = results.iter().map(|&lane| self.temporary(lane)).collect();
         let outcome = self.out.function.add_vreg(Type::I64).into();
         waiting.push(outcome);
-        self.apply(
-            normal,
-            Effects::ORDERED | Effects::READS | Effects::WRITES,
-            Role::Transfer,
-            &waiting,
-        )?;
+        self.apply(normal, EVENT, Role::Transfer, &waiting)?;
         normal.explicit.iter().filter_map(mask_name).try_for_each(|mask| self.clobber(mask))?;
         if let Some(pad) = self.graph.pad_of(normal.text) {
             let onward = self.side_exit(outcome, false);
@@ -90,7 +86,7 @@ impl<'a> Lowering<'a> {
         }
         let exit =
             Normal { explicit: normal.explicit.clone(), implicit, notes: Vec::new(), ..*normal };
-        self.apply(&exit, self.effects_of_event(), Role::Transfer, &[])?;
+        self.apply(&exit, EVENT, Role::Transfer, &[])?;
         self.end_with(Opcode::Return, &[]);
         Ok(false)
     }

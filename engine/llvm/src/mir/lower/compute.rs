@@ -9,6 +9,9 @@ use phizz_ir::{Constant, Effects, Inst, Op, OpaqueInfo, Opcode, Operand as Lane,
 use std::fmt::Write;
 use std::rc::Rc;
 
+/// In a search each event also draws the decisions afresh, so that a loop over memory can end.
+pub const EVENT: Effects = Effects::ORDERED.union(Effects::READS).union(Effects::WRITES);
+
 impl<'a> Lowering<'a> {
     /// Lowers anything but a pseudo-instruction, and says whether control can reach the next.
     pub(super) fn operation(&mut self, normal: &Normal<'a>) -> Result<bool> {
@@ -33,25 +36,18 @@ impl<'a> Lowering<'a> {
         Ok(true)
     }
 
-    /// A proof assumes the worst of what is not known, and a search the best: there a store changes
-    /// no load, since the pass may know that the two are apart.
+    /// A proof assumes the worst of what is not known, and a search the best: there nothing changes
+    /// a load, since the pass may know that nothing does.
     fn effects(&self, normal: &Normal<'a>) -> Effects {
         let has_result = normal.explicit.first().is_some_and(Operand::is_def);
         let is_unknown = normal.facts.kind == Kind::Unknown && normal.opcode != "MOVE";
         match (normal.facts.kind, normal.access) {
-            (Kind::Effects, _) | (_, Access::Ordered) => self.effects_of_event(),
-            _ if is_unknown && !(self.is_search() && has_result) => self.effects_of_event(),
+            (Kind::Effects, _) | (_, Access::Ordered) => EVENT,
+            _ if is_unknown && !(self.is_search() && has_result) => EVENT,
+            _ if self.is_search() => Effects::empty(),
             (_, Access::Invariant) => Effects::empty(),
             (Kind::Reads, _) | (_, Access::Load) => Effects::READS,
             _ => Effects::empty(),
-        }
-    }
-
-    pub(super) fn effects_of_event(&self) -> Effects {
-        if self.is_search() {
-            Effects::ORDERED
-        } else {
-            Effects::ORDERED | Effects::READS | Effects::WRITES
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each PHI has a cell of its own that is written just before control leaves for its block. That
 //! makes the PHIs of a block parallel, and reads their values wherever the edge starts.
 
+use super::compute::EVENT;
 use super::lanes::Cell;
 use super::normal::Normal;
 use super::{Lowering, Result, Role, Unsupported};
@@ -228,7 +229,7 @@ impl<'a> Lowering<'a> {
 
     /// Its outputs hold on every edge.
     pub(super) fn assembly_goto(&mut self, normal: &Normal<'a>) -> Result {
-        let outcome = self.decide(normal, self.effects_of_event(), Role::Transfer)?;
+        let outcome = self.decide(normal, EVENT, Role::Transfer)?;
         let onward = self.out.function.add_block();
         self.dispatch(outcome, &normal.text.targets().collect::<Vec<_>>(), Some(onward))?;
         self.go_on_in(onward);

@@ -111,7 +111,7 @@ impl Trial {
         count: usize,
         choices: &mut Choices<'_>,
     ) -> Result<()> {
-        let [before, after] = &Stops::find(&self.llc, pass)?.commands[0];
+        let [before, after] = &Stops::for_module(&self.llc, pass, module)?.commands[0];
         let [before, after] = [snapshot(before, module)?, snapshot(after, module)?];
         ensure!(before.succeeded() && after.succeeded(), "llc fails: {}", after.errors);
         let texts = [String::from_utf8(before.output)?, String::from_utf8(after.output)?];

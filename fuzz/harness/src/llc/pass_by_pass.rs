@@ -191,17 +191,11 @@ impl Subject for PassByPass {
     fn study(&self, llvm_ir: Option<&str>, jobs: NonZeroUsize) -> Result<(), PlanError> {
         *self.0.studied() = Studied::default();
         let Some(text) = llvm_ir else { return Ok(()) };
-        // The file's own target decides the pipeline, unless the flags name one.
-        let mut llc = self.0.given.clone();
-        let triple =
-            text.lines().find_map(|line| line.strip_prefix("target triple")?.split('"').nth(1));
-        if let Some(triple) = triple.filter(|_| llc.flag("mtriple").or(llc.flag("march")).is_none())
-        {
-            llc.tool = llc.tool.with([format!("-mtriple={triple}")]);
-        }
+        let llc = &self.0.given;
         let mut passes = Vec::new();
         for (pass, _) in &self.0.passes {
-            let stops = Stops::find(&llc, pass).map_err(|error| PlanError(error.to_string()))?;
+            let stops =
+                Stops::for_module(llc, pass, text).map_err(|error| PlanError(error.to_string()))?;
             let snapshots =
                 Snapshots::take(&stops, text.trim_start_matches('\u{feff}'), jobs.get() > 1);
             passes.push((

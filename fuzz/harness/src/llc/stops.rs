@@ -48,6 +48,22 @@ pub struct Stops {
 }
 
 impl Stops {
+    /// [`Stops::find`], in the pipeline of the module's own target unless the flags name one.
+    pub fn for_module(llc: &Llc, pass: &str, module: &str) -> Result<Self, ToolError> {
+        let mut llc = llc.clone();
+        let triple = module.lines().find_map(|line| {
+            line.trim_start_matches(['\u{feff}', ' ', '\t'])
+                .strip_prefix("target triple")?
+                .split('"')
+                .nth(1)
+        });
+        if let Some(triple) = triple.filter(|_| llc.flag("mtriple").or(llc.flag("march")).is_none())
+        {
+            llc.tool = llc.tool.with([format!("-mtriple={triple}")]);
+        }
+        Self::find(&llc, pass)
+    }
+
     /// Finds `pass` in the pipeline of `llc`. `NAME,N` is its instance N, counted from 0.
     pub fn find(llc: &Llc, pass: &str) -> Result<Self, ToolError> {
         if llc.version < OLDEST {
@@ -124,7 +140,7 @@ pub fn snapshot(command: &Tool, module: &str) -> Result<Finished, ToolError> {
 /// Whether `pass` is shown to break some function of `module`, a text of LLVM IR.
 pub fn refutes(llc: &Llc, pass: &str, module: &str) -> Result<bool, ToolError> {
     let (stops, machines, mut judge) =
-        (Stops::find(llc, pass)?, Machines::built_in(), Judge::default());
+        (Stops::for_module(llc, pass, module)?, Machines::built_in(), Judge::default());
     for [before, after] in &stops.commands {
         let texts = [snapshot(before, module)?, snapshot(after, module)?];
         let texts = texts.each_ref().map(|it| String::from_utf8_lossy(&it.output));

@@ -114,6 +114,12 @@ pub fn explain(
     interpreter.run_source(jobs[0], fuel, &mut expected, &mut logs[0]);
     let mismatch = interpreter.run_target(jobs[1], &expected, &mut actual, &mut logs[1]);
     let matched = mismatch.expect_err("runs repeat").event;
+    // The target is stopped at the event with which it catches up with a source that was cut short.
+    if let Some(event) = actual.events.get(matched)
+        && logs[1].event(matched).is_none()
+    {
+        logs[1].add(event.inst);
+    }
     let keys = logs.each_ref().map(|log| log.entries.iter().map(Entry::key).collect());
     Difference { logs, keys, matched, last: [expected.last_inst, actual.last_inst], licence }
         .explain()
@@ -290,7 +296,12 @@ impl<'a> Difference<'a> {
                 && !is_undefined
                 && (!is_constant || self.may_be_known(values[1].1))
         };
-        let is_new = |name: &&str| !self.logs[0].lowered.census.contains_key(*name);
+        let made = values[1].1.entry.map(|at| &self.logs[1].entries[at]);
+        let is_novel = made.is_some_and(|it| !it.is_event() && !self.keys[0].contains(&it.key()));
+        let is_new = |name: &&str| {
+            !self.logs[0].lowered.census.contains_key(*name)
+                || (is_novel && self.growth(name) > 0 && maker(0) != Some(name))
+        };
         self.check_not_exchanged([maker(0), maker(1)])?;
         if let Some(name) = maker(0).filter(is_replaced).or(maker(1).filter(is_new)) {
             return Err(Excuse::Rewrote(opcode(name)));

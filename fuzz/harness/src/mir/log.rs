@@ -59,24 +59,35 @@ impl<'a> Log<'a> {
     pub fn event(&self, index: usize) -> Option<usize> {
         (0..self.entries.len()).filter(|&at| self.entries[at].is_event()).nth(index)
     }
+
+    fn held(&self, lane: Operand, reader: Inst) -> Held {
+        let function = &self.lowered.function;
+        let undefined =
+            || Datum::undefined(function.type_of(lane).expect("a lane is a value").width());
+        let constant = || function.as_bits(lane).map_or_else(undefined, Datum::defined);
+        lane.vreg().map_or_else(
+            || Held { datum: constant(), maker: Some(reader), entry: None },
+            |reg| self.lanes[reg],
+        )
+    }
+
+    /// Adds the entry of `inst`, if it is a step. An observer is not told of the one that ends a run.
+    pub fn add(&mut self, inst: Inst) -> Option<usize> {
+        let (step, position) = (self.lowered.steps.get(&inst)?, self.entries.len());
+        let held = |lanes: &[Operand]| lanes.iter().map(|&lane| self.held(lane, inst)).collect();
+        let inputs = step.inputs.iter().map(|(_, lanes)| held(lanes)).collect();
+        self.entries.push(Entry { position, inst, step, inputs });
+        Some(position)
+    }
 }
 
 impl Observer for Log<'_> {
     fn executed(&mut self, inst: Inst, operands: &Operands<'_>, _: Option<Draw>) {
         let function = operands.function();
-        let held = |&lane: &Operand| match lane.vreg() {
-            Some(reg) => self.lanes[reg],
-            None => Held { datum: operands.read(lane), maker: Some(inst), entry: None },
+        let made = match function.opcode(inst) {
+            Opcode::Copy => self.held(function.inputs(inst)[0], inst),
+            _ => Held { maker: Some(inst), entry: self.add(inst), ..Held::default() },
         };
-        let mut made = Held { maker: Some(inst), ..Held::default() };
-        if let Some(step) = self.lowered.steps.get(&inst) {
-            let inputs =
-                step.inputs.iter().map(|(_, lanes)| lanes.iter().map(held).collect()).collect();
-            made.entry = Some(self.entries.len());
-            self.entries.push(Entry { position: self.entries.len(), inst, step, inputs });
-        } else if function.opcode(inst) == Opcode::Copy {
-            made = held(&function.inputs(inst)[0]);
-        }
         for (def, reg) in function.defs(inst).iter().filter_map(|&def| Some((def, def.vreg()?))) {
             self.lanes[reg] = Held { datum: operands.read(def), ..made };
         }

@@ -91,7 +91,8 @@ catalogue! {
     }
 
     // The shape of the graph, and leaving SSA form.
-    ["split-edges", "phi-elim", "strong-phi-elim", "legalize", "regbank"] {
+    ["split-edges", "phi-elim", "strong-phi-elim", "legalize", "regbank", "tail-dup",
+     "late-tail-dup", "layout"] {
         SplitKeepsPhiPredecessor: "Does not rename the predecessor in the target's PHIs.",
         SplitOneParallelEdge: "Redirects only the first of several parallel edges.",
         SplitSkipsJumpTable: "Updates the successor list but not the jump table.",
@@ -140,7 +141,7 @@ catalogue! {
         StrongUndefOverwrites: "Marks a register as undefined while it holds another value.",
         StrongLooksOneBlockUp: "Looks for interference no further than the immediate dominator.",
     }
-    ["strong-phi-elim"] {
+    ["strong-phi-elim", "emit"] {
         CopiesInSequence: "Emits the copies of one edge in sequence, not in parallel.",
         CopiesBreakOnlySwaps: "Breaks cycles of two copies, but not longer ones.",
     }

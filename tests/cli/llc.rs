@@ -151,7 +151,7 @@ fn calls_are_followed_from_a_function_that_calls_setjmp() {
     let case = include_str!("../../engine/llvm/tests/reader/cases/stackcolor_setjmp.ll");
     let output =
         Sandbox::with("jump.ll", case).run(1, "check jump.ll --llc 'llc-22 -O2' --no-reduce");
-    output.says("actual:   returns -1");
+    output.says("miscompile in stack-coloring");
 }
 
 #[test]

@@ -30,6 +30,13 @@ impl Runner {
         if let Some(pass) = checked.find(|pass| refutes(llc, pass, &text) == Ok(true)) {
             return pass.into();
         }
+        // A limit that leaves this pass out leaves its markers in the code, which is then wrong.
+        if text.contains("@llvm.lifetime.") {
+            let uncoloured = self.toolchain.llc.tool.with(["-no-stack-coloring"]);
+            if matches!(self.run_alone(&uncoloured, trial), Outcome::Agrees) {
+                return "stack-coloring".into();
+            }
+        }
         let passes = self.optional_passes(&text);
         if !passes.is_empty() && !self.differs(trial, 0) {
             return self

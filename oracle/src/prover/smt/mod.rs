@@ -26,6 +26,8 @@ mod trials;
 mod z3;
 
 pub use formulas::{Formula, Formulas};
+#[cfg(feature = "z3")]
+pub use z3::is_unsatisfiable;
 
 use query::Query;
 use rustc_hash::FxHashMap;

@@ -58,3 +58,16 @@ fn example(query: &Query, solver: &z3::Solver) -> Option<Vec<u128>> {
     };
     query.variables().map(value).collect()
 }
+
+/// Whether Z3 shows, within `limit`, that the assertions of an SMT-LIB `script` cannot all hold.
+/// This is for theories other than bit vectors, where another `seed` may succeed if one does not.
+pub fn is_unsatisfiable(script: &str, limit: u32, seed: u32) -> bool {
+    z3::with_z3_config(&Config::new(), || {
+        let (solver, mut params) = (z3::Solver::new(), Params::new());
+        params.set_u32("rlimit", limit.max(1));
+        params.set_u32("random_seed", seed);
+        solver.set_params(&params);
+        solver.from_string(script);
+        solver.check() == SatResult::Unsat
+    })
+}

@@ -99,12 +99,10 @@ impl Code<'_, '_> {
     /// A register of `class` that holds `value`.
     #[inline]
     pub fn in_class(&mut self, value: Operand, class: Class) -> VReg {
-        if let Some(reg) = value.vreg() {
-            if class_of(self.function, reg) == class {
-                return reg;
-            }
-            self.env.count(Count::CrossBankCopy);
+        if let Some(reg) = value.vreg().filter(|&reg| class_of(self.function, reg) == class) {
+            return reg;
         }
+        self.env.count(Count::CopiedToClass);
         let reg = self.temporary(self.type_of(value), class);
         self.generic(Opcode::Copy, &[reg.into()], &[Operand::new(value.kind)]);
         reg

@@ -41,7 +41,7 @@ counters! {
         FastFallbackConversion,
 
         ReadLowPart,
-        CrossBankCopy,
+        CopiedToClass,
         ExpandedSelect,
         DebugValueLost,
 

@@ -1,5 +1,7 @@
 //! Instruction selection.
 
+#[cfg(feature = "z3")]
+mod proofs;
 mod snapshots;
 
 use phizz_codegen::{Context, Level, Pass, Schedule};

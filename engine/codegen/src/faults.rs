@@ -85,7 +85,6 @@ catalogue! {
         IselReadsWrongPart: "Reads a truncated value one bit too high.",
         IselDropsAnchorOffset: "Drops the offset of a constant address when it adds another.",
         IselShiftBranchIgnoresSense: "Branches on the carry where it should on its absence.",
-        IselCopyStoresEarly: "Stores a piece of an inlined `memcpy` before it has loaded the rest.",
         IselSharesOneCell: "Passes every stack argument in one place.",
         IselGuardCheckInverted: "Reports a smashed stack when the guard is intact.",
     }

@@ -109,8 +109,6 @@ options! {
         "Whether a load may become the memory operand of the instruction that uses it.";
     isel_fold_search: u32 = "256", "isel-fold-search", ["isel"], ["256", "256", "256", "4"],
         "How many nodes and edges the search for a cycle may visit before a fold is given up.";
-    isel_inline_bytes: u8 = "64", "isel-inline-bytes", ["isel"], ["64", "64", "16", "0"],
-        "The longest `memcpy` or `memset` that becomes loads and stores, and not a call.";
     isel_pressure: u32 = "12", "isel-pressure", ["isel"], ["12", "12", "3", "0", "1000000"],
         "How many live values of one bank make the scheduler leave the order of the source.";
 
@@ -172,6 +170,8 @@ options! {
         "Whether the oracles also see the code between spilling and rewriting, with its intervals.";
 
     // Machine code.
+    inline_bytes: u8 = "128", "inline-bytes", ["emit"], ["128", "128", "16", "0"],
+        "The longest `memcpy` or `memset` that is loads and stores and not a call, up to 240.";
     layout_cold: bool = "true", "layout-cold", ["layout"], ["true", "true", "false"],
         "Whether blocks that rarely run go to the end of the function.";
     trust_dso_local: bool = "false", "trust-dso-local", ["emit"], ["true", "true", "false"],

@@ -62,7 +62,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn fill_register(&mut self, reg: PReg, operand: Operand) {
+    pub(super) fn fill_register(&mut self, reg: PReg, operand: Operand) {
         match operand.preg() {
             Some(_) => self.expect_in(operand, reg),
             None => self.put(reg, operand, self.size_of(operand)),

@@ -7,6 +7,7 @@
 mod addresses;
 mod assembler;
 mod atomics;
+mod blocks;
 mod calls;
 mod cells;
 mod jumps;
@@ -63,6 +64,8 @@ counters! {
         ObjectCopied,
         Extended,
         LibraryCall,
+        InlinedCopy,
+        InlinedFill,
         AtomicInPlace,
         AtomicLoop,
         JumpTable,
@@ -95,6 +98,7 @@ struct Emitter<'a> {
     function: &'a Function,
     symbols: &'a Symbols,
     trusts_dso_local: bool,
+    inline_bytes: u8,
     stats: &'a mut Stats,
     asm: &'a mut Assembler,
     calls: &'a mut Vec<(Mark, Mark, Inst)>,
@@ -135,6 +139,7 @@ impl Transform for Emit {
             function,
             symbols: env.symbols,
             trusts_dso_local: env.options.trust_dso_local,
+            inline_bytes: env.options.inline_bytes,
             stats: env.stats,
             asm,
             calls,
@@ -253,8 +258,8 @@ impl Emitter<'_> {
             Opcode::Params => self.enter(defs),
             Opcode::Return => self.leave(inputs),
             Opcode::Call(signature) => self.call(&function[signature], defs, inputs),
-            Opcode::MemCopy { .. } => self.block_operation("memmove", inputs),
-            Opcode::MemSet { .. } => self.block_operation("memset", inputs),
+            Opcode::MemCopy { volatile } => self.copy_block(volatile, inputs),
+            Opcode::MemSet { volatile } => self.fill_block(volatile, inputs),
             Opcode::Opaque(_) => self.opaque(defs, inputs),
             Opcode::Resume => self.resume(inputs[0]),
             Opcode::LandingPad(_) => {

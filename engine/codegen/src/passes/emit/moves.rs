@@ -72,7 +72,7 @@ impl Emitter<'_> {
         self.move_register(to, SCRATCH, S64);
     }
 
-    fn put_bits(&mut self, to: PReg, bits: u128) {
+    pub(super) fn put_bits(&mut self, to: PReg, bits: u128) {
         if bits == 0 && !is_general(to) {
             return self.asm.op(Head::plain(0x0f_57), to, to); // xorps
         }

@@ -3,7 +3,6 @@
 //! Most of these stay generic, and only get their operands where `docs/x64.md` says that the
 //! emitter expects them.
 
-mod blocks;
 mod calls;
 mod wide;
 
@@ -12,8 +11,8 @@ use super::counters::Count;
 use super::route::class_of;
 use crate::{Fault, Unsupported};
 use phizz_ir::{Class, Constant, Constraint, Inst, Op, Opcode, Operand, Position, Sense, Type};
-use phizz_x64::abi::EXCEPTION_REGISTERS;
-use phizz_x64::registers::{self, GPR, natural_class};
+use phizz_x64::abi::{ARGUMENT_REGISTERS, EXCEPTION_REGISTERS};
+use phizz_x64::registers::{self, CLOBBERS, GPR, natural_class};
 use phizz_x64::{Address, Cond, Form, Mnemonic, Size};
 
 /// Lowers `inst` where it stands.
@@ -34,8 +33,14 @@ pub fn instruction(code: &mut Code<'_, '_>, inst: Inst) -> Result<(), Unsupporte
             }
             Count::LandingPad
         }
-        Opcode::MemCopy { volatile } | Opcode::MemSet { volatile } => {
-            blocks::lower(code, inst, volatile)
+        Opcode::MemCopy { .. } | Opcode::MemSet { .. } => {
+            for (index, reg) in ARGUMENT_REGISTERS.into_iter().take(3).enumerate() {
+                if code.function.inputs(inst)[index].vreg().is_some() {
+                    place_input(code, inst, index, GPR).constraint = Constraint::Fixed(reg);
+                }
+            }
+            code.function.push_input(inst, CLOBBERS);
+            Count::BlockMemory
         }
         Opcode::Load(access)
         | Opcode::Store(access)

@@ -72,9 +72,6 @@ impl<'a> Lowering<'a> {
 
     /// A return or a tail call. Says whether it is conditional.
     pub(super) fn leave(&mut self, normal: &Normal<'a>) -> Result<bool> {
-        if !normal.facts.barrier {
-            return Err(Unsupported(format!("it has the conditional exit `{}`", normal.opcode)));
-        }
         let mut implicit = normal.implicit.clone();
         if self.reading.source.is_framed {
             let saved = self
@@ -86,8 +83,17 @@ impl<'a> Lowering<'a> {
         }
         let exit =
             Normal { explicit: normal.explicit.clone(), implicit, notes: Vec::new(), ..*normal };
-        self.apply(&exit, EVENT, Role::Transfer, &[])?;
+        if normal.facts.barrier {
+            self.apply(&exit, EVENT, Role::Transfer, &[])?;
+            self.end_with(Opcode::Return, &[]);
+            return Ok(false);
+        }
+        // Where it is not taken, it writes nothing.
+        let outcome = self.out.function.add_vreg(Type::I64).into();
+        self.apply(&exit, EVENT, Role::Transfer, &[outcome])?;
+        let onward = self.side_exit(outcome, false);
         self.end_with(Opcode::Return, &[]);
-        Ok(false)
+        self.go_on_in(onward);
+        Ok(true)
     }
 }

@@ -221,7 +221,7 @@ impl<'t> Document<'t> {
     fn registers(
         &self,
         blocks: &[Block<'t>],
-    ) -> Result<FxHashMap<&'t str, (Option<String>, Option<&'t str>)>, SourceError> {
+    ) -> Result<FxHashMap<&'t str, ClassAndType<'t>>, SourceError> {
         let mut registers = FxHashMap::<_, (Option<String>, _)>::default();
         for operand in blocks.iter().flat_map(|it| &it.instructions).flat_map(|it| &it.operands) {
             if let Value::Virtual { name, .. } = operand.value {
@@ -260,3 +260,6 @@ impl Parsed<'_> {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 }
+
+/// What the text says of a virtual register.
+type ClassAndType<'t> = (Option<String>, Option<&'t str>);

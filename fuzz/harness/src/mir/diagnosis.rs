@@ -347,7 +347,10 @@ impl<'a> Difference<'a> {
                 .flatten()
                 .any(|it| it.entry.is_some_and(|it| chain.contains(&it)));
             let is_link = follows && entry.step.name == source.step.name;
-            (is_link || std::ptr::eq(entry, source)) && chain.insert(at) && is_link
+            if is_link || std::ptr::eq(entry, source) {
+                chain.insert(at);
+            }
+            is_link
         });
         links.any(|(_, entry)| reads_wrong(entry))
             || (reads_wrong(source) && self.rewritten_name().is_some())

@@ -36,7 +36,7 @@ impl Walk<'_, '_> {
         }
         let (mut start, mut ends) = (self.mark(side), [cursor; 2]);
         let mut written = BTreeMap::<Place, [Option<Term>; 2]>::new();
-        for arm in 0..2 {
+        for (arm, arm_end) in ends.iter_mut().enumerate() {
             let Some(exit) = decision.exit(arm as u128) else { return Ok(None) };
             let Some(end) = self.run_arm(side, cursor, exit, start, depth)? else {
                 return Ok(None);
@@ -48,7 +48,7 @@ impl Walk<'_, '_> {
             if side == TARGET {
                 start.claims = self.mark(side).claims;
             }
-            ends[arm] = end;
+            *arm_end = end;
             self.go_back(side, start);
         }
         if ends[0].at != ends[1].at {

@@ -15,8 +15,8 @@ use smallvec::SmallVec;
 pub(super) fn container(ty: Type) -> Type {
     match ty.bits() {
         1 | 8 | 16 | 32 | 64 => ty,
-        ..32 => Type::I32,
-        ..64 => Type::I64,
+        bits if bits < 32 => Type::I32,
+        bits if bits < 64 => Type::I64,
         _ => Type::I128,
     }
 }

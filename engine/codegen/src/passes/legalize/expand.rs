@@ -173,7 +173,7 @@ impl Emitter<'_> {
             self.count(Count::ExpandedReversal);
             return Halves { low: high, high: low };
         }
-        self.count(Count::ExpandedBitCount);
+        self.count(Count::ExpandedCounting);
         let mut count = self.binary(Op::Add, low, high);
         if op != Op::Popcount {
             // The count goes on into the second half only if the first is all zeros.

@@ -91,7 +91,7 @@ impl Emitter<'_> {
 
     fn promote_unary(&mut self, op: Op, value: Value) -> Value {
         let is_reversal = matches!(op, Op::Bswap | Op::BitReverse);
-        self.count(if is_reversal { Count::PromotedReversal } else { Count::PromotedBitCount });
+        self.count(if is_reversal { Count::PromotedReversal } else { Count::PromotedCounting });
         let mut wide = self.widen(if is_reversal { Op::AnyExt } else { Op::ZExt }, value);
         if op == Op::Ctz && !Fault::LegalizeCountsSpareBits.is_on() {
             wide = self.op_with(Op::Or, wide, 1 << value.ty.bits());

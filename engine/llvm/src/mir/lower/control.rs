@@ -11,6 +11,7 @@ use crate::mir::Parsed;
 use crate::mir::body::{self, Instruction};
 use crate::mir::operand::{Operand, Value};
 use phizz_ir::{Access, Block, Effects, Function, Op, Opcode, Operand as Lane, Sense, Type};
+use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Aligned addresses that belong to no object, so that an input can choose what they hold.
@@ -241,10 +242,10 @@ impl<'a> Lowering<'a> {
         let mut prepared = FxHashMap::default();
         let mut targets = Vec::new();
         for &way in ways {
-            if !prepared.contains_key(&way) {
-                prepared.insert(way, self.edge_to(way)?);
-            }
-            targets.push(prepared[&way]);
+            targets.push(match prepared.entry(way) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(self.edge_to(way)?),
+            });
         }
         targets.extend(onward.map(Lane::from));
         let mut inputs = vec![self.selector(outcome, targets.len()), targets[0]];

@@ -58,7 +58,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The bits that `operand` names, and how many its cell has. A tuple has several ranges.
-    fn places(&self, operand: &Operand<'a>) -> Result<SmallVec<[(Cell<'a>, Bits, Rest, u32); 1]>> {
+    fn places(&self, operand: &Operand<'a>) -> Result<Places<'a>> {
         let whole = |cell, width| Ok([(cell, 0..width, Rest::Kept, width)].into());
         match operand.value {
             Value::Physical(name) => {
@@ -224,3 +224,6 @@ impl<'a> Lowering<'a> {
         unwritten.into_iter().for_each(|(lane, undefined)| self.assign(lane, undefined));
     }
 }
+
+/// Ranges of bits: each with its cell, what a write does to the rest, and the cell's width.
+type Places<'a> = SmallVec<[(Cell<'a>, Bits, Rest, u32); 1]>;

@@ -69,7 +69,7 @@ impl Preparation<'_> {
         write: impl FnOnce(&mut Builder<'_>, bool) -> T,
     ) -> Result<T, Infeasible> {
         let through_memory = self.function.properties.contains(Properties::SELECTED);
-        if through_memory && (u32::from(part.offset) | part.width.bits()) % 8 != 0 {
+        if through_memory && !(u32::from(part.offset) | part.width.bits()).is_multiple_of(8) {
             return Err(Infeasible::Part(inst));
         }
         let first = self.function.inst_bound();

@@ -67,7 +67,7 @@ fn problem(error: impl fmt::Display) -> Rejection {
 
 /// `bytes`, and then as many as a case of `size` takes, which follow from them. A fuzzer starts with
 /// inputs of a few bytes, and only lengthens them slowly; alone, those describe next to no code.
-fn padded(bytes: &[u8], size: usize) -> Vec<u8> {
+pub(crate) fn padded(bytes: &[u8], size: usize) -> Vec<u8> {
     let mut stream = Choices::seeded(FxBuildHasher.hash_one(bytes), 0);
     let tail = std::iter::repeat_with(|| stream.word().to_le_bytes()).flatten();
     bytes.iter().copied().chain(tail.take(HEADER_BYTES + BYTES_PER_INSTRUCTION * size)).collect()

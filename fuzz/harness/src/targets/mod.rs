@@ -12,6 +12,7 @@ use crate::campaign::Workbench;
 use crate::generator::Choices;
 use crate::proofs::Trials;
 use crate::reducer::{Verdict, reduce};
+use crate::tester::padded;
 use crate::{
     Case, CaseFile, CheckError, Checks, Engine, Finding, Generated, Guard, Identity, Mix, Plan,
     PlanError, Subject,
@@ -50,6 +51,10 @@ pub enum Target {
     ParsePz,
     /// The `.ll` reader gets raw bytes.
     ParseLl,
+    /// The `.mir` reader gets raw bytes.
+    ParseMir,
+    /// The reader of target files gets raw bytes.
+    ParseTarget,
 }
 
 /// What is wrong with an input, reduced. It displays as a file that shows the same.
@@ -107,9 +112,11 @@ impl Runner {
 
     /// The cases that the target checks for this input.
     pub fn cases(&mut self, bytes: &[u8]) -> Vec<Case> {
-        let backwards: Vec<u8> = bytes.iter().rev().take(PLAN_BYTES).copied().collect();
+        let is_short = bytes.len() < PLAN_BYTES;
+        let whole = if is_short { &padded(bytes, self.cases.settings.size) } else { bytes };
+        let backwards: Vec<u8> = whole.iter().rev().take(PLAN_BYTES).copied().collect();
         let plan = |mix| Engine.draw(mix, &self.cases.plan, &mut Choices::from_bytes(&backwards));
-        let choices = &mut Choices::from_bytes(bytes);
+        let choices = &mut Choices::from_bytes(whole);
         let plan = match self.target {
             Target::Pipeline => plan(Mix::Pipeline),
             Target::EachPass => plan(Mix::OnePass),
@@ -117,7 +124,9 @@ impl Runner {
             Target::RoundTrip | Target::Prover => plan(Mix::All),
             Target::ParallelCopies => return vec![parallel_copies::case(plan(Mix::All), choices)],
             Target::MutateIr => return seeds::cases(bytes, &self.cases.plan, &mut self.bench),
-            Target::ParsePz | Target::ParseLl => return Vec::new(),
+            Target::ParsePz | Target::ParseLl | Target::ParseMir | Target::ParseTarget => {
+                return Vec::new();
+            }
         };
         vec![self.cases.case_for(plan, choices, &Engine, &mut self.bench.generator)]
     }
@@ -127,6 +136,8 @@ impl Runner {
         match self.target {
             Target::ParsePz => readers::check(readers::pz, bytes),
             Target::ParseLl => readers::check(readers::ll, bytes),
+            Target::ParseMir => readers::check(readers::mir, bytes),
+            Target::ParseTarget => readers::check(readers::target_file, bytes),
             Target::Prover => self.cases(bytes).iter().try_for_each(|case| {
                 let trials = self.trials.get_or_insert_with(|| Trials::new(Arc::new(Engine)));
                 let choices = &mut Choices::from_bytes(&bytes[bytes.len() / 2..]);

@@ -6,6 +6,7 @@ use crate::CaseFile;
 use crate::check::panics::{self, Panic};
 use crate::check::reread;
 use phizz_ir::{Module, SourceError};
+use phizz_llvm::mir::{File, Machines, Pair};
 use phizz_oracle::verifier::{Verifier, verify_symbols};
 
 pub(super) type Reader = fn(&str) -> Result<Module, SourceError>;
@@ -16,6 +17,24 @@ pub(super) fn pz(text: &str) -> Result<Module, SourceError> {
 
 pub(super) fn ll(text: &str) -> Result<Module, SourceError> {
     phizz_llvm::read(text).map(|imported| imported.module)
+}
+
+/// Machine IR is lowered in pairs, so each function is paired with itself. It makes no module.
+pub(super) fn mir(text: &str) -> Result<Module, SourceError> {
+    let file = File::read(text)?;
+    for document in &file.functions {
+        let parsed = document.parse()?;
+        if let Ok(machine) = file.machine(Machines::built_in()) {
+            let mut pair = Pair::new(machine, &parsed, &parsed);
+            pair.for_proof().for_each(drop);
+            _ = pair.for_search();
+        }
+    }
+    Ok(Module::default())
+}
+
+pub(super) fn target_file(text: &str) -> Result<Module, SourceError> {
+    Machines::built_in().clone().add(text).map(|_| Module::default())
 }
 
 pub(super) fn check(reader: Reader, bytes: &[u8]) -> Result<(), Crash> {

@@ -11,8 +11,8 @@ use crate::mir::Parsed;
 use crate::mir::body::{self, Instruction};
 use crate::mir::operand::{Operand, Value};
 use phizz_ir::{Access, Block, Effects, Function, Op, Opcode, Operand as Lane, Sense, Type};
-use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::hash_map::Entry;
 
 /// Aligned addresses that belong to no object, so that an input can choose what they hold.
 const DECISION_ADDRESSES: u128 = 0x3_ffff_fff8;

@@ -177,7 +177,7 @@ impl<'a> Comparer<'a> {
         })
     }
 
-    fn judge(&mut self, name: &str) -> Result<(Word, String, Vec<(&'static str, String)>), String> {
+    fn judge(&mut self, name: &str) -> Result<(Word, String, Details), String> {
         let positions = [self.position(0, name)?, self.position(1, name)?];
         let [before, after] =
             [0, 1].map(|side| &self.files[side].file.module.functions[positions[side]]);
@@ -282,3 +282,6 @@ fn path(run: &Run, function: &Function) -> String {
     let start = (run.omitted > 0).then(|| format!("({})", counted(run.omitted as u64, "block")));
     start.into_iter().chain(run.path.iter().map(name)).collect::<Vec<_>>().join(" -> ")
 }
+
+/// The lines under a verdict, each with its label.
+type Details = Vec<(&'static str, String)>;

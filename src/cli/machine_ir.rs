@@ -121,6 +121,10 @@ impl Files {
         machine: &Machine,
         documents: [&Document<'_>; 2],
     ) -> Result<Verdict> {
+        // Equal texts are not parsed to be compared, but a malformed one proves nothing.
+        if documents[0].is_spelled_like(documents[1]) {
+            documents[0].parse().map_err(|error| self.render(0, &error))?;
+        }
         Ok(judge
             .compare(machine, documents, Licence::Unknown)
             .map_err(|(side, error)| self.render(side, &error))?)

@@ -232,7 +232,7 @@ fn trial(
         (Symbols::default(), Signature::new(&[Type::I64; 6], &[result.unwrap_or(Type::I8)]));
     let variable = symbols
         .define("memory", Definition::Variable(Variable { size: 104, ..Variable::default() }));
-    if variant % 2 == 0 {
+    if variant.is_multiple_of(2) {
         symbols.get_mut(variable).visibility = phizz_ir::Visibility::Hidden;
     }
     let mut function =

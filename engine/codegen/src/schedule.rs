@@ -65,7 +65,8 @@ impl Schedule {
                 self = self.then_if_possible(prerequisite);
             }
         }
-        while let missing = pass.needs - self.properties
+        let needs = pass.needs | self.further_needs(pass);
+        while let missing = needs - self.properties
             && !missing.is_empty()
             && let Some(provider) =
                 PASSES.iter().find(|other| (other.sets - other.needs).intersects(missing))
@@ -74,9 +75,20 @@ impl Schedule {
             self = longer;
         }
         pass.check_input(self.properties)?;
+        if !self.properties.contains(needs) {
+            return Err(Error::TooEarly { pass: pass.name, missing: needs - self.properties });
+        }
         self.properties = pass.properties_after(self.properties);
         self.passes.push(pass);
         Ok(self)
+    }
+
+    /// `regbank` binds the code to x86-64, whose registers hold the operands of a call or of the
+    /// parameters only once `isel` has put the rest on the stack.
+    fn further_needs(&self, pass: &Pass) -> Properties {
+        let allocates = matches!(pass.name, "two-address" | "coalesce" | "regalloc");
+        let is_bound = self.passes.iter().any(|earlier| earlier.name == "regbank");
+        if allocates && is_bound { Properties::SELECTED } else { Properties::empty() }
     }
 
     /// Like [`Schedule::then`], but with no change if it is too late for `pass`.

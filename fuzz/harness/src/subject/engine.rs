@@ -110,8 +110,7 @@ impl Subject for Engine {
 
     fn registers(&self, plan: &Plan) -> Option<Arc<Target>> {
         let has = |name: &str| plan.passes.iter().any(|pass| pass == name);
-        let is_for_x64 = has("legalize") || has("lower-switch");
-        has("two-address").then(|| if is_for_x64 { phizz_x64::target() } else { generic() })
+        has("two-address").then(|| if has("isel") { phizz_x64::target() } else { generic() })
     }
 
     fn is_reproducible(&self) -> bool {

@@ -69,12 +69,41 @@ fn end_blocks_at_exits(function: &mut Function, live: &Live, env: &mut Env<'_>) 
         is_changed = true;
         let needed: SmallVec<[bool; 2]> =
             function.defs(exit).iter().map(|&def| is_needed(function, def)).collect();
-        let rest = split_with_live_ins(function, function.after(exit));
+        let end = read_reserved_results(function, exit);
+        let rest = split_with_live_ins(function, end);
         for index in (0..needed.len()).filter(|&index| needed[index]) {
             delay_result(function, exit, index, rest);
         }
     }
     is_changed
+}
+
+/// A result in a reserved register, such as a cell, does not outlive its block. This reads each into
+/// a new register straight after `call`, and returns the position after those reads.
+fn read_reserved_results(function: &mut Function, call: Inst) -> Position {
+    let is_result = |input: &Operand| {
+        let is_reserved =
+            input.preg().is_some_and(|reg| function.machine().registers[reg].reserved);
+        is_reserved && function.defs(call).iter().any(|def| def.preg() == input.preg())
+    };
+    let later = std::iter::successors(function.next_inst(call), |&inst| function.next_inst(inst));
+    let before_next_call =
+        later.take_while(|&inst| !matches!(function.opcode(inst), Opcode::Call(_)));
+    let reads: SmallVec<[Inst; 4]> = before_next_call
+        .filter(|&inst| {
+            function.opcode(inst) == Opcode::Copy && function.inputs(inst).iter().any(is_result)
+        })
+        .collect();
+    let end = function.after(call);
+    for read in reads {
+        let (def, source) = (function.defs(read)[0], function.inputs(read)[0]);
+        let held =
+            function.add_vreg_like(def.vreg().expect("a result is read into a virtual register"));
+        function.set_vreg_type(held, function.type_of(source).expect("it is a register"));
+        function.insert(end, Opcode::Copy, &[held.into()], &[source]);
+        function.inputs_mut(read)[0] = held.into();
+    }
+    end
 }
 
 /// Has `call` write a new register, which is copied to the old one only if it returns.

@@ -102,6 +102,8 @@ catalogue! {
         SplitJoinsSourceLoop: "Puts the new block in the source's loop, on an exit too.",
         SplitForgetsPhiInput: "Does not make a PHI's input live through the new block.",
         SplitTakesTargetValue: "Extends an interval with the value that the target starts with.",
+    }
+    ["split-edges", "phi-elim", "strong-phi-elim", "two-address", "coalesce", "regalloc"] {
         LivenessIgnoresUnwinding: "Does not carry liveness along an unwind edge.",
         LivenessSkipsTerminators: "Overlooks the registers that terminators read.",
         LivenessLateEarlyClobber: "Starts an early-clobber def at the register slot.",

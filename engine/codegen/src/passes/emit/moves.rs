@@ -11,7 +11,7 @@ use phizz_ir::{
 use phizz_x64::Size::{self, S8, S16, S32, S64, S128};
 use phizz_x64::encoding::Head;
 use phizz_x64::registers::{
-    GPR, GUARD, NONE, SCRATCH, VECTOR_SCRATCH, cell_number, class_of, number,
+    FLAGS, GPR, GUARD, NONE, SCRATCH, VECTOR_SCRATCH, cell_number, class_of, number,
 };
 
 /// Where the C library keeps the stack protector's value, in the thread's control block.
@@ -27,6 +27,8 @@ impl Emitter<'_> {
     pub(super) fn move_instruction(&mut self, def: Operand, input: Operand) {
         let cell = |operand: Operand| operand.preg().and_then(cell_number);
         match (cell(def), cell(input)) {
+            // The processor's flags always hold some value, so freezing them takes nothing.
+            _ if def.preg() == Some(FLAGS) && input.preg() == Some(FLAGS) => {}
             (None, None) => {
                 let to = self.register(def);
                 self.put(to, input, self.size_of(def).min(self.size_of(input)));

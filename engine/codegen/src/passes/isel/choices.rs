@@ -16,7 +16,8 @@ pub struct Choice {
 /// Turns each pseudo-instruction into:
 ///
 /// ```text
-/// head:   jCC join
+/// head:   $flags = freeze $flags
+///         jCC join
 /// detour:
 /// join:   result = phi [if_true, head], [if_false, detour]
 /// ```
@@ -35,6 +36,9 @@ pub fn expand(code: &mut Code<'_, '_>) {
         }
         let detour = function.make_block();
         function.place_block_after(detour, head);
+        // A select may have an undefined condition, but a branch may not.
+        let flags = function.inputs(inst)[0].without_liveness();
+        function.insert(Position::End(head), Opcode::Freeze, &[flags], &[flags]);
         let branch = phizz_x64::op(Mnemonic::J(condition), Size::S8, Form::Plain);
         phizz_x64::build(function, Position::End(head), branch, &[], &[join.into()]);
         function.add_edge(head, detour);

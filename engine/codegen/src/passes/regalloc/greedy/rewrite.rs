@@ -7,7 +7,9 @@ use crate::passes::regalloc::live::{is_erased, reloaded_slot, spilled_slot};
 use crate::passes::regalloc::physical::{forget_debug_value, is_idle_copy, place, place_undefined};
 use crate::passes::regalloc::{Count, machine};
 use crate::{Env, Fault, Stats};
-use phizz_ir::{Base, Block, Constant, Effects, Function, Inst, Opcode, SlotKind, VReg};
+use phizz_ir::{
+    Base, Block, Constant, Effects, Function, Inst, Opcode, OperandKind, SlotKind, VReg,
+};
 
 /// The weighted counters are in thousandths of a run for each call of the function.
 const WEIGHT_SCALE: f32 = 1000.0;
@@ -128,7 +130,11 @@ impl Greedy {
         let holder = self.holders[reg].unwrap_or(reg);
         let is_live = self.live.is_in_use(holder) && self.live.interval(holder).at(point).is_some();
         match self.statuses[holder].unit.filter(|_| is_live) {
-            Some(unit) => place(function, file, marker, 0, unit),
+            Some(unit) => {
+                // The holder may be of another class.
+                function.inputs_mut(marker)[0].kind = OperandKind::Virtual(holder);
+                place(function, file, marker, 0, unit);
+            }
             None => forget_debug_value(function, marker),
         }
     }

@@ -103,7 +103,9 @@ catalogue! {
         SplitForgetsPhiInput: "Does not make a PHI's input live through the new block.",
         SplitTakesTargetValue: "Extends an interval with the value that the target starts with.",
     }
-    ["split-edges", "phi-elim", "strong-phi-elim", "two-address", "coalesce", "regalloc"] {
+    // The `analyses` option solves liveness before every pass.
+    ["split-edges", "phi-elim", "strong-phi-elim", "tail-dup", "late-tail-dup", "legalize",
+     "lower-switch", "regbank", "isel", "two-address", "coalesce", "regalloc"] {
         LivenessIgnoresUnwinding: "Does not carry liveness along an unwind edge.",
         LivenessSkipsTerminators: "Overlooks the registers that terminators read.",
         LivenessLateEarlyClobber: "Starts an early-clobber def at the register slot.",

@@ -59,6 +59,8 @@ pub fn mutate_seed(bytes: &[u8], seed: u64) -> String {
     let Some(mut case) = any_case(bytes, choices) else {
         let mut cases = Generated::new(seed, 0);
         cases.settings.size = 20;
+        // A plan that allocates would bind the function to a target, and those are not mutated.
+        cases.plan.passes = vec!["tail-dup".into(), "phi-elim".into()];
         return cases.case(0, &Engine, &mut Generator::default()).print(Engine::NAME, "");
     };
     if choices.chance(1, 4) {

@@ -23,7 +23,7 @@ fn first_finding(allocator: Allocator) -> (Kind, String) {
     let mut tester =
         Tester::new(Regalloc2 { allocator }).passes(["ion"]).option("regs", "4").size(40);
     tester.campaign.reduce = false;
-    match tester.run(200) {
+    match tester.run(3000) {
         Err(Rejection::Finding(finding)) => {
             let identity = finding.failure.identity;
             (identity.kind, identity.cause.unwrap_or_default().into_owned())

@@ -108,7 +108,11 @@ impl Survey {
                 closed = last;
             }
         }
-        if let Some(last) = last.filter(|_| last != closed) {
+        // Markers alone make no region, or they would change what is learnt of the PHIs above them.
+        let backwards = std::iter::successors(last, |&inst| function.prev_inst(inst));
+        let mut open = backwards.take_while(|&inst| Some(inst) != closed);
+        let has_code = open.any(|inst| !function.opcode(inst).is_debug());
+        if let Some(last) = last.filter(|_| has_code) {
             self.close(function, closed, last, false);
         }
         Ok(())

@@ -11,6 +11,7 @@ mod mutator;
 mod processor;
 mod proofs;
 mod properties;
+mod quality;
 mod reducer;
 mod reports;
 mod support;

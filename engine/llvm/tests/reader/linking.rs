@@ -51,3 +51,10 @@ fn what_is_unsupported_costs_one_function_and_is_named() {
 fn module_assembly_is_reported() {
     assert_eq!(read("module asm \"nop\"").omitted[0].item, "module asm");
 }
+
+#[test]
+fn a_slot_keeps_its_number_when_an_earlier_one_was_deleted() {
+    let imported = crate::read("define ptr @f() {\n %slot2 = alloca i32\n ret ptr %slot2\n}");
+    let slots = &imported.module.functions[0].slots;
+    assert_eq!(slots.values().map(|slot| slot.size).collect::<Vec<_>>(), [0, 0, 4]);
+}

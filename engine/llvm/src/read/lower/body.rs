@@ -188,14 +188,30 @@ impl<'t> Lowering<'t, '_> {
         }
     }
 
+    /// A slot's number is its identity, and the writer puts it in the name. If a tool has since
+    /// deleted some unused slots, empty ones take their places.
+    fn keep_slot_number(&mut self, name: &str) {
+        const MOST_DELETED: usize = 256;
+        let number = name.strip_prefix("%slot").and_then(|digits| digits.parse::<usize>().ok());
+        let deleted = number.and_then(|number| number.checked_sub(self.code.function.slots.len()));
+        if let Some(deleted @ ..=MOST_DELETED) = deleted
+            && self.parser.word() == "alloca"
+        {
+            for _ in 0..deleted {
+                self.code.slot(0, phizz_ir::Align::BYTE);
+            }
+        }
+    }
+
     #[inline]
     fn statement(&mut self) -> Result<()> {
         if self.parser.at(Kind::Hash) {
             return self.debug_record();
         }
         let name = self.parser.at(Kind::Local).then(|| self.parser.bump());
-        if name.is_some() {
+        if let Some(name) = name {
             self.parser.expect(Kind::Equals)?;
+            self.keep_slot_number(self.parser.spelling(name));
         }
         let first_new = self.code.function.vregs().len();
         let value = self.instruction()?;

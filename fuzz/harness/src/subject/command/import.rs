@@ -2,8 +2,8 @@
 
 use crate::{Case, Kind, Oracle, Symptom};
 use phizz_ir::{
-    Base, Definition, Function, Initializer, Relocation, SecondaryMap, Symbol, SymbolInfo, Symbols,
-    Variable, text,
+    Base, Constant, Definition, Function, Initializer, Relocation, SecondaryMap, Symbol,
+    SymbolInfo, Symbols, Variable, text,
 };
 use phizz_oracle::verifier::{Place, Verifier};
 use std::sync::Arc;
@@ -23,7 +23,29 @@ pub(super) fn extract(symbols: &Symbols, function: &Function) -> Result<Case, Bo
             message,
         )
     })?;
-    Ok(Case::extract(symbols, function))
+    Ok(extract_with_slots(symbols, function))
+}
+
+/// Like [`Case::extract`], but each slot keeps its number. That number is its address, so it must
+/// not depend on which slots a program has left in use, or in what order.
+pub(super) fn extract_with_slots(symbols: &Symbols, function: &Function) -> Case {
+    let mut case = Case::extract(symbols, function);
+    restore_slots(function, &mut case.function);
+    case
+}
+
+/// Gives a renumbered `copy` the slots of its `original`.
+fn restore_slots(original: &Function, copy: &mut Function) {
+    copy.slots = original.slots.clone();
+    copy.frame = original.frame.clone();
+    for (old, new) in original.all_insts().zip(copy.all_insts().collect::<Vec<_>>()) {
+        for (index, &input) in original.inputs(old).iter().enumerate() {
+            if let Some(address @ Constant::Address(Base::Slot(_), _)) = original.as_constant(input)
+            {
+                copy.inputs_mut(new)[index].kind = copy.constant(address).kind;
+            }
+        }
+    }
 }
 
 /// The function of `output`, in terms of `symbols`. What it needs besides is added to them.
@@ -54,7 +76,9 @@ pub(super) fn adopt(output: &Case, symbols: &mut Arc<Symbols>) -> Function {
         }
     }
     // It has been numbered in order already, so its blocks keep the handles that tables hold.
-    output.function.renumbered(ours).0
+    let mut function = output.function.renumbered(ours).0;
+    restore_slots(&output.function, &mut function);
+    function
 }
 
 /// Whether the output must read its own version of a variable: a table of its blocks, or a

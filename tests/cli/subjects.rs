@@ -106,3 +106,10 @@ fn regalloc2_shows_its_known_bugs_and_no_others() {
             .json();
     assert_eq!(json["known"][0]["pass"], "fastalloc");
 }
+
+#[test]
+fn a_slot_is_the_same_whichever_others_are_in_use() {
+    let text = "declare @g(ptr)\nfunction @f() {\n  slot0 = size 4\n  slot1 = size 8\n  \
+                %unused = copy slot0\n  call @g(slot1)\n  return\n}\n";
+    Sandbox::with("slots.pz", text).run(0, "check slots.pz --command 'sed /copy/d'");
+}

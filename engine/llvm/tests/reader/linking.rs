@@ -58,3 +58,9 @@ fn a_slot_keeps_its_number_when_an_earlier_one_was_deleted() {
     let slots = &imported.module.functions[0].slots;
     assert_eq!(slots.values().map(|slot| slot.size).collect::<Vec<_>>(), [0, 0, 4]);
 }
+
+#[test]
+fn a_count_of_bytes_stays_a_dynamic_object() {
+    let imported = crate::read("define ptr @f() {\n %p = alloca i8, i64 32\n ret ptr %p\n}");
+    assert!(imported.module.functions[0].slots.is_empty());
+}

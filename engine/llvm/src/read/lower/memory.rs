@@ -232,8 +232,10 @@ impl Lowering<'_, '_> {
         }
         let known = count.map_or(Some(1), |count| self.code.function.as_bits(count));
         let fixed = known.and_then(|count| count.checked_mul(layout.size.into())?.try_into().ok());
+        // A count of bytes is how the writer spells a dynamic object, which must read back as one.
+        let is_dynamic = count.is_some() && layout.size == 1;
         let address = match fixed {
-            Some(size) if self.code.block == self.code.function.entry() => {
+            Some(size) if self.code.block == self.code.function.entry() && !is_dynamic => {
                 self.code.slot(size, align)
             }
             _ => {

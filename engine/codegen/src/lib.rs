@@ -9,6 +9,7 @@ mod context;
 mod faults;
 mod options;
 pub mod parallel_copy;
+mod partition;
 mod pass;
 pub mod passes;
 mod pipeline;

@@ -6,7 +6,7 @@
 mod occupancy;
 
 use crate::analysis::{Analyses, AnalysisSet, Point};
-use crate::passes::regalloc::partition::Partition;
+use crate::partition::Partition;
 use crate::passes::regalloc::returns_twice;
 use crate::stats::counters;
 use crate::table::Table;

@@ -12,7 +12,6 @@ mod live;
 pub(super) mod machine;
 mod matrix;
 mod memory;
-pub(super) mod partition;
 mod physical;
 mod prepare;
 mod solver;

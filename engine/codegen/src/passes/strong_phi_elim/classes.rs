@@ -6,31 +6,11 @@
 
 use super::Count;
 use crate::analysis::Point;
+use crate::partition::Partition;
 use crate::passes::phi_edges::{PhiEdges, result_of};
 use crate::table::Table;
 use crate::{Env, Fault};
-use ena::unify::{InPlaceUnificationTable, UnifyKey};
 use phizz_ir::{Block, Function, Inst, Opcode, Operand, OperandFlags, OperandKind, VReg};
-
-/// A register in the union-find table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Key(u32);
-
-impl UnifyKey for Key {
-    type Value = ();
-
-    fn index(&self) -> u32 {
-        self.0
-    }
-
-    fn from_index(index: u32) -> Self {
-        Self(index)
-    }
-
-    fn tag() -> &'static str {
-        "register"
-    }
-}
 
 /// A register that a PHI defines or takes.
 #[derive(Clone, Copy)]
@@ -52,7 +32,7 @@ struct Member {
 pub(super) struct Classes {
     members: Vec<Member>,
     places: Table<VReg, Option<u32>>,
-    sets: InPlaceUnificationTable<Key>,
+    sets: Partition,
 }
 
 /// Whether nothing reads `phi`. The flags must be exact.
@@ -64,10 +44,10 @@ impl Classes {
     pub fn build(&mut self, function: &Function, env: &mut Env<'_>, edges: &PhiEdges) {
         self.members.clear();
         self.places.reset(function.vregs().len(), None);
-        self.sets = InPlaceUnificationTable::new();
+        self.sets.reset(0);
         edges.phis.iter().for_each(|&phi| self.join(function, edges, phi));
         for (member, key) in self.members.iter_mut().zip(0..) {
-            member.class = self.sets.find(Key(key)).0 as usize;
+            member.class = self.sets.leader(key);
         }
         for index in 0..env.analyses.dominators.preorder().len() {
             let block = env.analyses.dominators.preorder()[index];
@@ -101,19 +81,19 @@ impl Classes {
             let theirs = self.add_member(source);
             let is_needed = !is_dead(function, phi) && !edges.is_undefined(function, value);
             if is_needed && value.part.is_none() && kind(source) == kind(result) {
-                self.sets.union(own, theirs);
+                self.sets.join(own, theirs);
             }
         }
     }
 
     /// A member is kept only once the walk has passed its def, so unreachable ones never are.
-    fn add_member(&mut self, reg: VReg) -> Key {
-        Key(*self.places[reg].get_or_insert_with(|| {
+    fn add_member(&mut self, reg: VReg) -> usize {
+        *self.places[reg].get_or_insert_with(|| {
             let member =
                 Member { reg, class: 0, is_kept: false, above: None, top: None, name: None };
             self.members.push(member);
-            self.sets.new_key(()).0
-        }))
+            self.sets.add() as u32
+        }) as usize
     }
 
     fn place(&self, reg: VReg) -> Option<usize> {

@@ -9,8 +9,8 @@ mod ties;
 pub(crate) use ties::{Tie, bare, starts_register, tie_by_copy};
 
 use crate::analysis::AnalysisSet;
+use crate::partition::Partition;
 use crate::passes::regalloc::machine::Facts;
-use crate::passes::regalloc::partition::Partition;
 use crate::stats::counters;
 
 use crate::{Env, Fault, Pass, Transform, Unsupported};

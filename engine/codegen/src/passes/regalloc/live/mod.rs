@@ -80,7 +80,7 @@ pub struct Live {
     stale: Vec<VReg>,
     erased: Vec<Inst>,
     builder: IntervalBuilder,
-    partition: super::partition::Partition,
+    partition: crate::partition::Partition,
 }
 
 impl Live {

@@ -6,7 +6,7 @@
 //! together, all by the block's frequency. Bundles then follow the sum of their pulls until none
 //! changes. The ties are symmetric, so each change lowers the total cost, and the process ends.
 
-use crate::passes::regalloc::partition::Partition;
+use crate::partition::Partition;
 use crate::table::{Groups, Table};
 use phizz_ir::{Block, EntityRef, Function};
 use std::collections::VecDeque;

@@ -32,6 +32,11 @@ impl Partition {
         (0..count).for_each(|_| _ = self.0.new_key(()));
     }
 
+    /// Puts the next number in a set of its own, and returns it.
+    pub fn add(&mut self) -> usize {
+        self.0.new_key(()).0 as usize
+    }
+
     pub fn join(&mut self, a: usize, b: usize) {
         self.0.union(Member(a as u32), Member(b as u32));
     }

@@ -107,12 +107,14 @@ impl Compiler<'_> {
 
     /// What an object needs of each function. The functions are emptied, to save memory.
     pub fn bodies(&mut self, module: &mut Module) -> Result<Vec<Body>, CompileError> {
-        self.emit(module, |function, code| {
+        let mut bodies = self.emit(module, |function, code| {
             Body::new(
                 &std::mem::replace(function, Function::new(function.symbol, Signature::default())),
                 code,
             )
-        })
+        })?;
+        phizz_object::add_routines(&mut module.symbols, &mut bodies);
+        Ok(bodies)
     }
 
     fn schedule(&self, function: &Function, emits: bool) -> Result<Schedule, phizz_codegen::Error> {

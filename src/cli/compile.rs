@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use phizz::codegen::Level;
 use phizz::codegen::passes::emit;
 use phizz::object::Unit;
-use phizz::{Compiler, Engine, Plan, Runner};
+use phizz::{Compiler, Engine, Plan, Runner, llvm};
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -93,7 +93,9 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         "an object is not for a terminal; name a file with -o"
     );
 
-    let loaded = Loaded::read_in_parallel(&arguments.file, compiler.jobs)?.verified()?;
+    let import = if is_machine_code { llvm::read_for_object } else { llvm::read_in_parallel };
+    let loaded =
+        Loaded::read_with(&arguments.file, |text| import(text, compiler.jobs))?.verified()?;
     loaded.require_whole()?;
     if is_machine_code {
         loaded.require_x64()?;
@@ -111,7 +113,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         if form == Emit::Pz || chooses_passes {
             compiler.transform(&mut module)?;
         }
-        if form == Emit::Pz { module.to_string() } else { phizz::llvm::write(&module)? }.into()
+        if form == Emit::Pz { module.to_string() } else { llvm::write(&module)? }.into()
     };
     insight.report(&mut compiler.contexts);
     output::write_result(path, &bytes)?;

@@ -3,11 +3,10 @@
 use super::output::Rendered;
 use anyhow::{Context, Result, bail};
 use phizz::ir::{Function, Inst, SourceError, Span};
-use phizz::llvm::{FunctionSource, Omitted};
+use phizz::llvm::{FunctionSource, Imported, Omitted};
 use phizz::oracle::verifier::{Place, Verifier, Violation, verify_symbols};
 use phizz::{CaseFile, Skipped};
 use std::io::Read;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -72,10 +71,14 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 impl Loaded {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_in_parallel(path, NonZeroUsize::MIN)
+        Self::read_with(path, phizz::llvm::read)
     }
 
-    pub fn read_in_parallel(path: &Path, jobs: NonZeroUsize) -> Result<Self> {
+    /// Reads a file, and leaves it to `import` if it is LLVM IR.
+    pub fn read_with(
+        path: &Path,
+        import: impl FnOnce(&str) -> Result<Imported, SourceError>,
+    ) -> Result<Self> {
         let (name, text) = (name_of(path), read_text(path)?);
         let format = Format::of(path).unwrap_or_else(|| Format::guess(&text));
         let located = |error: SourceError| Rendered(error.render(&name, &text));
@@ -83,7 +86,7 @@ impl Loaded {
         let file = match format {
             Format::Pz => CaseFile::parse(&text).map_err(located)?,
             Format::Ll => {
-                let imported = phizz::llvm::read_in_parallel(&text, jobs).map_err(located)?;
+                let imported = import(&text).map_err(located)?;
                 let unread = imported.skipped.into_iter();
                 skipped = unread
                     .map(|unread| Skipped { function: unread.function, reason: unread.reason })

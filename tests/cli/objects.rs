@@ -78,6 +78,33 @@ fn exceptions_land_in_our_pads_and_pass_through_our_frames() {
 }
 
 #[test]
+fn wide_integers_and_long_doubles_agree_with_clang() {
+    for source in [include_str!("programs/wide.c"), include_str!("programs/long_double.c")] {
+        let sandbox = Sandbox::with("numbers.c", source);
+        sandbox.tool("clang-22 -w -O1 -S -emit-llvm numbers.c -o ours.ll");
+        assert!(
+            sandbox.agrees_with_clang("ours.ll", &["ours.o -lm -o program"]).lines().count() > 4
+        );
+    }
+}
+
+#[test]
+fn only_an_object_gives_long_double_a_meaning() {
+    let sandbox = Sandbox::with("f.ll", "define x86_fp80 @f(x86_fp80 %x) { ret x86_fp80 %x }");
+    sandbox.run(0, "compile f.ll -o f.o");
+    sandbox.run(3, "check f.ll").says("uses the type `x86_fp80`");
+}
+
+#[test]
+fn a_library_with_large_thread_locals_can_be_opened_late() {
+    let sandbox = Sandbox::with("both.c", include_str!("programs/thread_locals.c"));
+    sandbox.tool("clang-22 -O2 -fPIC -S -emit-llvm both.c -o ours.ll");
+    sandbox.tool("clang-22 -DOTHER_FILE both.c -o program");
+    let printed = sandbox.agrees_with_clang("ours.ll", &["-shared ours.o -o libours.so"]);
+    assert_eq!(printed, "8.5\n8.5\n8.5\n17\n");
+}
+
+#[test]
 fn what_c_cannot_say_agrees_with_llvm() {
     let sandbox = Sandbox::with("callee.ll", include_str!("programs/callee.ll"));
     sandbox.write("caller.ll", include_str!("programs/caller.ll"));
@@ -85,7 +112,7 @@ fn what_c_cannot_say_agrees_with_llvm() {
         sandbox.tool(&format!("clang-22 -w -O1 -c {theirs} -o theirs.o"));
         assert_eq!(
             sandbox.agrees_with_clang(ours, &["ours.o theirs.o -o program"]),
-            "4321 -2 32 21 99\n"
+            "4321 -2 32 21 99\n1.5 4.5 7 77\n"
         );
     }
 }

@@ -23,7 +23,7 @@ extern int wrong;
 /// A type, how to reach its elements, how many there are, and whether `...` passes it as it is.
 type CType = (&'static str, &'static str, usize, bool);
 
-const TYPES: [CType; 21] = [
+const TYPES: [CType; 22] = [
     ("_Bool", "", 0, false),
     ("signed char", "", 0, false),
     ("unsigned char", "", 0, false),
@@ -34,6 +34,7 @@ const TYPES: [CType; 21] = [
     ("__int128", "", 0, true),
     ("float", "", 0, false),
     ("double", "", 0, true),
+    ("long double", "", 0, true),
     ("float4", "", 4, true),
     ("float2", "", 2, true),
     ("short8", "", 8, true),

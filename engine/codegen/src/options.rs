@@ -176,6 +176,8 @@ options! {
         "Whether blocks that rarely run go to the end of the function.";
     trust_dso_local: bool = "false", "trust-dso-local", ["emit"], ["true", "true", "false"],
         "Whether to reach a `dso_local` symbol directly. The object may then not link into a shared library.";
+    static_tls: bool = "false", "static-tls", ["emit"], ["true", "false"],
+        "Whether to reach thread-locals by the faster initial-exec model. `dlopen` may then refuse the library.";
     short_jumps: bool = "true", "short-jumps", ["emit"], ["true", "true", "true", "false"],
         "Whether a jump to a near block takes two bytes.";
 }

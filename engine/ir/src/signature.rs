@@ -38,6 +38,8 @@ pub enum Passing {
     },
     /// A pointer to where the result goes.
     StructReturn,
+    /// The 80 bits of an x87 float.
+    X87,
     /// One element of a vector. The elements follow each other in order.
     Lane {
         /// Which element.

@@ -6,5 +6,7 @@ pub mod strict;
 pub mod tools;
 mod write;
 
-pub use read::{FunctionSource, Imported, Omitted, Skipped, read, read_in_parallel};
+pub use read::{
+    FunctionSource, Imported, Omitted, Skipped, read, read_for_object, read_in_parallel,
+};
 pub use write::{Architecture, Dialect, WriteError, Writer, write, write_as};

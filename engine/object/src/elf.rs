@@ -206,6 +206,7 @@ impl Writer<'_, '_> {
             // This one lets the linker turn the `mov` into a `lea`.
             (Reach::Table, _) => elf::R_X86_64_REX_GOTPCRELX,
             (Reach::ThreadTable, _) => elf::R_X86_64_GOTTPOFF,
+            (Reach::ThreadDescriptor, _) => elf::R_X86_64_GOTPC32_TLSDESC,
         };
         Ok(Filling::Relocation(kind, addend))
     }
@@ -213,7 +214,9 @@ impl Writer<'_, '_> {
     fn relocate(&mut self, section: SectionId, gap: Gap, r_type: elf::RelocationType) {
         let needs_entry = matches!(
             gap.formula,
-            Formula::Relative(Reach::Table | Reach::TableCall | Reach::ThreadTable)
+            Formula::Relative(
+                Reach::Table | Reach::TableCall | Reach::ThreadTable | Reach::ThreadDescriptor
+            )
         ) || !self.is_local(gap.target);
         let (symbol, distance) = match self.unit.place(gap.target).filter(|_| !needs_entry) {
             Some((home, offset)) => (self.object.section_symbol(self.sections[home]), offset),

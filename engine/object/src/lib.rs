@@ -12,8 +12,13 @@ mod unwinding;
 
 pub use unit::Unit;
 
-use phizz_ir::{Block, Function, Opcode, PadInfo, Symbol};
-use phizz_x64::code::Code;
+use phizz_ir::{
+    Base, Block, Definition, Function, Linkage, Opcode, PadInfo, Signature, Symbol, SymbolInfo,
+    Symbols,
+};
+use phizz_x64::code::{Code, Referent};
+use phizz_x64::routines;
+use std::collections::BTreeSet;
 
 /// All that an object needs of one compiled function.
 #[derive(Clone, Debug)]
@@ -43,6 +48,35 @@ impl Body {
         let pads: Vec<_> = blocks.into_iter().filter_map(clauses).collect();
         let personality = function.personality.filter(|_| !pads.is_empty());
         Self { symbol: function.symbol, code, personality, pads, types: function.caught_types() }
+    }
+}
+
+/// Adds the [`routines`] that `bodies` call, as local functions of the module.
+pub fn add_routines(symbols: &mut Symbols, bodies: &mut Vec<Body>) {
+    let callees = bodies.iter().flat_map(|body| &body.code.references);
+    let names = callees.filter_map(|reference| match reference.referent {
+        Referent::Runtime(name) => Some(name),
+        Referent::Module(Base::Symbol(symbol)) => Some(symbols.name(symbol)),
+        Referent::Module(_) => None,
+    });
+    let names: BTreeSet<_> = names.filter(|name| name.starts_with(routines::PREFIX)).collect();
+    let wanted: Vec<_> = names
+        .into_iter()
+        .filter_map(|name| Some((name.to_owned(), routines::code(name)?)))
+        .collect();
+    for (name, code) in wanted {
+        let mut info = SymbolInfo::from(Definition::Function(Signature::default()));
+        info.linkage = Linkage::Internal;
+        let symbol = symbols.define(&name, info);
+        if bodies.iter().all(|body| body.symbol != symbol) {
+            bodies.push(Body {
+                symbol,
+                code,
+                personality: None,
+                pads: Vec::new(),
+                types: Vec::new(),
+            });
+        }
     }
 }
 

@@ -352,6 +352,7 @@ impl Listing<'_, '_> {
             Formula::Relative(Reach::Call) => "@PLT",
             Formula::Relative(Reach::Table | Reach::TableCall) => "@GOTPCREL",
             Formula::Relative(Reach::ThreadTable) => "@GOTTPOFF",
+            Formula::Relative(Reach::ThreadDescriptor) => "@TLSDESC",
             _ => "",
         };
         format!(

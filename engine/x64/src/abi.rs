@@ -4,7 +4,7 @@
 //! cover, such as several results or short vectors, follows LLVM.
 
 use crate::registers::{CELLS, R8, R9, RAX, RCX, RDI, RDX, RSI, cell, xmm};
-use phizz_ir::{Align, PReg, Param, Passing, Signature};
+use phizz_ir::{Align, Convention, PReg, Param, Passing, Signature};
 use smallvec::SmallVec;
 use std::fmt;
 
@@ -21,6 +21,7 @@ pub const MAX_STACK_BYTES: u64 = 1 << 28;
 
 const RESULT_REGISTERS: [PReg; 3] = [RAX, RDX, RCX];
 const SCALAR_VECTOR_RESULTS: u8 = 2;
+const X87_RESULTS: u8 = 2;
 const VECTOR_RESULTS: u8 = 4;
 const WORD_BYTES: u64 = 8;
 const VECTOR_BYTES: u64 = 16;
@@ -32,6 +33,10 @@ pub enum Location {
     Register(PReg),
     /// In two general registers, the low half first.
     Pair(PReg, PReg),
+    /// The low half in a general register, and the high half so many bytes into the stack arguments.
+    Split(PReg, u32),
+    /// On the x87 stack, where the first result is on top.
+    X87,
     /// So many bytes into a vector register.
     Lane(PReg, u8),
     /// So many bytes into the stack arguments. For `byval`, the object is there.
@@ -84,7 +89,9 @@ impl std::error::Error for TooLarge {}
 impl Assignment {
     /// Assigns the arguments and results of `signature`.
     pub fn of(signature: &Signature) -> Result<Self, TooLarge> {
-        let mut results = Cursor::new(&RESULT_REGISTERS, SCALAR_VECTOR_RESULTS, VECTOR_RESULTS);
+        let scalars = SCALAR_VECTOR_RESULTS + u8::from(signature.convention == Convention::Fast);
+        let mut results = Cursor::new(&RESULT_REGISTERS, scalars, VECTOR_RESULTS);
+        results.free_x87 = X87_RESULTS;
         let mut locations: SmallVec<[Location; 2]> = results.assign_all(&signature.results);
         let mut params = Cursor::new(&ARGUMENT_REGISTERS, VECTOR_ARGUMENTS, VECTOR_ARGUMENTS);
         let mut buffer_bytes = 0;
@@ -158,6 +165,11 @@ fn lay_out_buffer(results: &[Param]) -> (SmallVec<[Location; 2]>, u32) {
         };
         let start = end.next_multiple_of(align);
         end = start + size;
+        if let Passing::Lane { index, count } = result.passing
+            && index + 1 == count
+        {
+            end = end.next_multiple_of((size * u64::from(count)).next_power_of_two());
+        }
         Location::Buffer(start as u32)
     };
     (results.iter().map(place).collect(), end as u32)
@@ -170,6 +182,7 @@ struct Cursor {
     limits: (u8, u8),
     general: usize,
     vectors: u8,
+    free_x87: u8,
     stack: u64,
     align: Align,
     /// Where the 16 bytes that hold the latest lane start.
@@ -179,7 +192,16 @@ struct Cursor {
 impl Cursor {
     fn new(registers: &'static [PReg], for_scalars: u8, for_vectors: u8) -> Self {
         let (limits, chunk) = ((for_scalars, for_vectors), Location::Stack(0));
-        Self { registers, limits, general: 0, vectors: 0, stack: 0, align: STACK_ALIGN, chunk }
+        Self {
+            registers,
+            limits,
+            general: 0,
+            vectors: 0,
+            free_x87: 0,
+            stack: 0,
+            align: STACK_ALIGN,
+            chunk,
+        }
     }
 
     fn assign_all<C: FromIterator<Location>>(&mut self, params: &[Param]) -> C {
@@ -193,6 +215,14 @@ impl Cursor {
                 self.on_stack(size.into(), align.bytes())
             }
             (Passing::Lane { index, .. }, Some(bytes)) => self.lane(u64::from(index) * bytes),
+            _ if self.free_x87 > 0
+                && (param.passing == Passing::X87
+                    || param.ty.is_float() && self.vectors >= self.limits.0) =>
+            {
+                self.free_x87 -= 1;
+                Location::X87
+            }
+            (Passing::X87, _) => self.on_stack(VECTOR_BYTES, VECTOR_BYTES),
             _ if param.ty.is_float() => self.vector(self.limits.0, WORD_BYTES),
             _ => match (param.ty.bits() > 64, &self.registers[self.general..]) {
                 (false, &[reg, ..]) => {
@@ -204,7 +234,14 @@ impl Cursor {
                     Location::Pair(low, high)
                 }
                 (false, _) => self.on_stack(WORD_BYTES, WORD_BYTES),
-                (true, _) => self.on_stack(2 * WORD_BYTES, 2 * WORD_BYTES),
+                _ if param.ty.bits() == 128 => self.on_stack(2 * WORD_BYTES, 2 * WORD_BYTES),
+                // To LLVM, a narrower one is just two words.
+                (true, &[low]) => {
+                    self.general += 1;
+                    self.stack += WORD_BYTES;
+                    Location::Split(low, (self.stack - WORD_BYTES) as u32)
+                }
+                (true, _) => self.on_stack(2 * WORD_BYTES, WORD_BYTES),
             },
         }
     }

@@ -51,6 +51,8 @@ pub enum Reach {
     TableCall,
     /// A word of that table that holds its distance from the thread pointer.
     ThreadTable,
+    /// Two words of that table, with which [`THREAD_ADDRESS`](crate::routines::THREAD_ADDRESS) finds it.
+    ThreadDescriptor,
 }
 
 /// Four bytes that become `destination + addend - their own address`.

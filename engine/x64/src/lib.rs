@@ -11,6 +11,7 @@ pub mod encoding;
 pub mod facts;
 mod names;
 pub mod registers;
+pub mod routines;
 mod table;
 
 pub use build::{Address, Operands, build, operands};

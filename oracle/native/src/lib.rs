@@ -46,6 +46,9 @@ pub enum Skip {
     /// What it does may hang on where its objects are, or on the bits of a NaN.
     #[error("it looks at an address or at the bits of a NaN")]
     NotPortable,
+    /// A third float comes back there, and a script sees only the other registers.
+    #[error("it returns a value on the x87 stack")]
+    X87Result,
 }
 
 impl Skip {

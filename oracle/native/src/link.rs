@@ -10,6 +10,7 @@ use phizz_ir::{Base, Definition, Effects, Function, Inst, Opcode, Symbol, Symbol
 use phizz_oracle::interpreter::OpaqueMix;
 use phizz_x64::code::{Code, Reach, Reference, Referent, Unwind};
 use phizz_x64::registers::{CALLEE_SAVED, RSP};
+use phizz_x64::routines;
 use rustc_hash::FxHashMap;
 
 /// The name of the stub that the outermost function returns to.
@@ -135,6 +136,9 @@ impl<'a> Linker<'a> {
             Reach::Direct | Reach::Call => address,
             Reach::Table | Reach::TableCall => self.table_word(address),
             Reach::ThreadTable => self.table_word(address.wrapping_sub(self.host.thread_pointer)),
+            Reach::ThreadDescriptor => {
+                self.descriptor(address.wrapping_sub(self.host.thread_pointer))
+            }
         };
         let place = start + u64::from(offset);
         let distance = destination.wrapping_add_signed(addend.into()).wrapping_sub(place) as u32;
@@ -148,6 +152,14 @@ impl<'a> Linker<'a> {
             let address = self.append_code(&value.to_le_bytes(), 8);
             *self.out.table.entry(value).or_insert(address)
         })
+    }
+
+    /// A function that gives a thread-local's distance from the thread pointer, and that distance.
+    fn descriptor(&mut self, distance: u64) -> u64 {
+        /// `mov rax, [rax + 8]` and `ret`.
+        const GIVE_DISTANCE: [u8; 5] = [0x48, 0x8b, 0x40, 0x08, 0xc3];
+        let function = self.append_code(&GIVE_DISTANCE, 8);
+        self.append_code([function, distance].map(u64::to_le_bytes).as_flattened(), 8)
     }
 
     /// A jump to `library`, or else a call of the hook.
@@ -167,6 +179,9 @@ impl<'a> Linker<'a> {
             return Ok(address);
         }
         let address = match referent {
+            Referent::Runtime(name) if let Some(code) = routines::code(name) => {
+                self.append_code(&code.bytes, 16)
+            }
             Referent::Runtime(name) => self.stub(library_function(name)),
             Referent::Module(Base::Symbol(symbol)) => self.place_symbol(symbol)?,
             Referent::Module(Base::Block(owner, block)) => {

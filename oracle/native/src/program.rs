@@ -7,14 +7,14 @@ use crate::Skip;
 use crate::check::describe_stop;
 use crate::link::{Compiled, EXIT, Linked, Linker, Mode};
 use crate::protocol::{Area, Binding, Place, Report, Step, Stop, TICK_MICROSECONDS, Word};
-use crate::values::{Entry, extended, halves, places};
+use crate::values::{Entry, assign, extended, halves, places};
 use crate::worker::{Worker, library_function};
 use phizz_ir::{Base, CallFlags, Opcode, Param, Signature, Symbol, Symbols, Type, Width};
 use phizz_oracle::interpreter::{
     Datum, Event, EventKind, Image, Input, Interpreter, Job, Object, OpaqueMix, Origin, THROW_IF,
     THROWERS, Trace, Typed,
 };
-use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location};
+use phizz_x64::abi::{EXCEPTION_REGISTERS, Location};
 use phizz_x64::code::{RESUME_ROUTINE, Referent};
 use phizz_x64::registers::RDI;
 use std::time::Duration;
@@ -76,7 +76,7 @@ pub fn run_program(
     worker.load(linker.out)?;
 
     let function = functions[entry].function;
-    let own = Assignment::of(function.signature()).map_err(|_| Skip::TooLarge)?;
+    let own = assign(function.signature())?;
     if u64::from(own.stack_bytes) > Area::BYTES / 2 {
         return Err(Skip::TooLarge);
     }
@@ -247,7 +247,8 @@ impl Program<'_> {
         signature: &Signature,
         on_call: &mut dyn FnMut(Call),
     ) -> Going<()> {
-        let call = Assignment::of(signature).expect("the call was emitted");
+        let call = assign(signature)
+            .map_err(|why| format!("makes a call that cannot be played: {why}"))?;
         let arguments = self.read(&signature.params, &call.params, Place::Absolute(0))?;
         let describe = |value: &Typed| match value.ty {
             Type::Ptr => self.linker.describe(value.datum.bits as u64),

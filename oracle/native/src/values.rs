@@ -1,7 +1,8 @@
 //! Where the calling convention puts a value, as the words of a script.
 
+use crate::Skip;
 use crate::protocol::{Area, Host, Place};
-use phizz_ir::{Param, Passing, Width};
+use phizz_ir::{Param, Passing, Signature, Width};
 use phizz_oracle::interpreter::Datum;
 use phizz_x64::abi::{Assignment, Location};
 
@@ -25,10 +26,18 @@ impl Entry {
     }
 }
 
+/// Where the values of `signature` are, if a script can reach them there.
+pub fn assign(signature: &Signature) -> Result<Assignment, Skip> {
+    let assignment = Assignment::of(signature).map_err(|_| Skip::TooLarge)?;
+    if assignment.results.contains(&Location::X87) { Err(Skip::X87Result) } else { Ok(assignment) }
+}
+
 /// The places of the low and the high 64 bits of a value. `buffer` is the start of the results.
 pub fn places(location: Location, buffer: Place) -> [Place; 2] {
     let low = match location {
         Location::Pair(low, high) => return [low, high].map(|reg| Place::Register(reg, 0)),
+        Location::Split(low, high) => return [Place::Register(low, 0), Place::Stack(high)],
+        Location::X87 => unreachable!("`assign` refuses the x87 stack"),
         Location::Register(reg) => Place::Register(reg, 0),
         Location::Lane(reg, offset) => Place::Register(reg, offset),
         Location::Stack(offset) => Place::Stack(offset),

@@ -206,6 +206,9 @@ fn check_passing(mut list: &[Param], are_results: bool, place: Place) -> Verdict
                     "only a ptr parameter can stand for an object"
                 );
             }
+            Passing::X87 => {
+                require!(ty == Type::int(80), Signature, place, "an x87 float is an i80")
+            }
             Passing::Lane { count, .. } => {
                 taken = count.max(1).into();
                 let lanes =

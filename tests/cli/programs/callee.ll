@@ -25,5 +25,17 @@ define preserve_mostcc void @keeps_most(ptr %p) {
   ret void
 }
 
+; The last two come back on the x87 stack.
+define { float, double, float, double } @four_floats() {
+  ret { float, double, float, double } { float 0.5, double 1.5, float 4.5, double 7.0 }
+}
+
+; The last argument is half in a register and half on the stack.
+define i136 @straddle(i64 %a, i64 %b, i136 %c, i96 %d) {
+  %wide = zext i96 %d to i136
+  %sum = add i136 %c, %wide
+  ret i136 %sum
+}
+
 @letter = private constant [3 x i8] c"%c\00"
 declare i32 @snprintf(ptr, i64, ptr, ...)

@@ -4,9 +4,12 @@ declare { i8, i64, i16, i32 } @many_results(i32)
 declare signext i3 @odd_width(i3 signext, i40 zeroext)
 declare <8 x i32> @long_vector(<8 x i32>, <3 x i16>)
 declare preserve_mostcc void @keeps_most(ptr)
+declare { float, double, float, double } @four_floats()
+declare i136 @straddle(i64, i64, i136, i96)
 declare i32 @printf(ptr, ...)
 
 @format = private constant [16 x i8] c"%d %d %d %d %d\0A\00"
+@more = private constant [13 x i8] c"%g %g %g %d\0A\00"
 
 define i32 @main(i32 %one) {
   %buffer = alloca [2 x i8]
@@ -32,5 +35,15 @@ define i32 @main(i32 %one) {
   %letter = load i8, ptr %buffer
   %letter32 = zext i8 %letter to i32
   call i32 (ptr, ...) @printf(ptr @format, i32 %sum, i32 %odd32, i32 %lane, i32 %kept, i32 %letter32)
+
+  %floats = call { float, double, float, double } @four_floats()
+  %second = extractvalue { float, double, float, double } %floats, 1
+  %single = extractvalue { float, double, float, double } %floats, 2
+  %third = fpext float %single to double
+  %fourth = extractvalue { float, double, float, double } %floats, 3
+  %wide = call i136 @straddle(i64 0, i64 0, i136 u0x70000000000000000, i96 u0x460000000000000000)
+  %high = lshr i136 %wide, 64
+  %high32 = trunc i136 %high to i32
+  call i32 (ptr, ...) @printf(ptr @more, double %second, double %third, double %fourth, i32 %high32)
   ret i32 0
 }

@@ -36,10 +36,11 @@ pub(super) const PLAIN_OPCODES: [(&str, Opcode); 28] = [
 ];
 
 /// The ways of passing a value that are one fixed word.
-pub(super) const PLAIN_PASSING: [(&str, Passing); 3] = [
+pub(super) const PLAIN_PASSING: [(&str, Passing); 4] = [
     ("sext", Passing::SignExtended),
     ("zext", Passing::ZeroExtended),
     ("sret", Passing::StructReturn),
+    ("x87", Passing::X87),
 ];
 
 /// The word that `table` has for `value`.

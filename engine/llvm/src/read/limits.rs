@@ -6,6 +6,8 @@ use super::problem::{Result, malformed};
 pub const NESTING: u32 = 128;
 /// How many scalars one vector or aggregate value may have.
 pub const SCALARS: u64 = 4096;
+/// How many bits an integer may have.
+pub const INTEGER_BITS: u32 = 4096;
 /// How many constraints inline assembly may have.
 pub const ASSEMBLY_OPERANDS: usize = 256;
 /// How many more bytes than the file has its initializers may take, trailing zeros apart.

@@ -97,12 +97,23 @@ pub fn read(text: &str) -> Result<Imported, SourceError> {
 
 /// [`read`], on up to `jobs` threads. The result is the same for any number.
 pub fn read_in_parallel(text: &str, jobs: NonZeroUsize) -> Result<Imported, SourceError> {
+    read_module(text, jobs, false)
+}
+
+/// [`read_in_parallel`], for a module that is to become an x86-64 object. `x86_fp80` is read too,
+/// as calls that only the object gives a meaning.
+pub fn read_for_object(text: &str, jobs: NonZeroUsize) -> Result<Imported, SourceError> {
+    read_module(text, jobs, true)
+}
+
+fn read_module(text: &str, jobs: NonZeroUsize, has_x87: bool) -> Result<Imported, SourceError> {
     /// A thread does not pay for less.
     const BYTES_PER_THREAD: usize = 1 << 18;
     if text.len() >= u32::MAX as usize {
         return Err(SourceError::new(0..0, "the file is larger than 4 GiB"));
     }
     let mut parser = syntax::Parser::new(text);
+    parser.types.has_x87 = has_x87;
     let outline = outline::Outline::read(&mut parser)?;
     let scope = scope::Scope::declare(&mut parser, &outline)?;
     Ok(assemble::module(parser, outline, scope, jobs.get().min(1 + text.len() / BYTES_PER_THREAD))?)

@@ -1,6 +1,6 @@
 //! The second pass: gives every global its symbol, so that bodies can be read in any order.
 
-use super::lower::library_functions;
+use super::lower::{X87_FUNCTIONS, library_functions};
 use super::outline::{DataKind, DataText, FunctionText, Item, Outline};
 use super::problem::{Result, malformed};
 use super::syntax::{Header, Name, Parser, Token};
@@ -34,6 +34,9 @@ impl<'t> Scope<'t> {
                 Item::Data(text) => Some(declarer.data(&mut scope, text)?),
             };
             scope.item_symbols.push(symbol);
+        }
+        if declarer.parser.types.has_x87 {
+            declarer.library.extend(X87_FUNCTIONS.map(|name| (name.into(), Signature::default())));
         }
         for (name, signature) in &declarer.library {
             if scope.symbols.find(name).is_none() {

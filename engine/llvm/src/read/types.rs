@@ -7,6 +7,9 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use phizz_ir::{Align, Type};
 use rustc_hash::FxHashMap;
 
+/// The scalar that holds an `x86_fp80`.
+pub const X87_BITS: Type = Type::int(80);
+
 /// An entry of [`Types`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ShapeRef(u32);
@@ -18,6 +21,10 @@ pub enum Ty {
     Void,
     Scalar(Type),
     Vector(Type, u16),
+    /// An integer of so many bits, which are more than 128.
+    Wide(u16),
+    /// `x86_fp80`, where it is read.
+    X87,
     Other(ShapeRef),
 }
 
@@ -36,6 +43,12 @@ impl Ty {
         } else {
             None
         }
+    }
+
+    /// Whether it is one value to LLVM, for which the IR has no type.
+    #[inline]
+    pub fn is_emulated(self) -> bool {
+        matches!(self, Self::Wide(_) | Self::X87)
     }
 
     /// How many lanes a vector has.
@@ -65,7 +78,7 @@ pub enum Shape {
     },
     /// A named structure with no body.
     Opaque,
-    /// An integer of more than 128 bits.
+    /// An integer that is past the limit.
     WideInt(u32),
     /// Another type that no register holds, with its size in bits. It may still take up memory.
     Foreign(Box<str>, Option<u64>),
@@ -107,6 +120,8 @@ struct Entry {
 #[derive(Clone, Default)]
 pub struct Types {
     pub data_layout: DataLayout,
+    /// Whether `x86_fp80` is read as [`Ty::X87`], or is foreign.
+    pub has_x87: bool,
     entries: PrimaryMap<ShapeRef, Entry>,
     interned: FxHashMap<Shape, ShapeRef>,
 }
@@ -143,6 +158,8 @@ impl Types {
     pub fn element_bits(&self, ty: Ty) -> Option<u64> {
         match (ty, self.shape(ty)) {
             (Ty::Scalar(scalar), _) => Some(scalar.bits().into()),
+            (Ty::Wide(bits), _) => Some(bits.into()),
+            (Ty::X87, _) => Some(80),
             (_, Some(&Shape::WideInt(bits))) => Some(bits.into()),
             (_, Some(Shape::Foreign(name, bits))) if !name.starts_with('<') => *bits,
             _ => None,
@@ -170,6 +187,10 @@ impl Types {
                 let bits = u64::from(element.bits()) * u64::from(lanes);
                 (bits, self.data_layout.listed_or_natural('v', bits), lanes.into())
             }
+            Ty::Wide(bits) => {
+                (bits.into(), self.data_layout.integer(bits.into()), bits.div_ceil(64).into())
+            }
+            Ty::X87 => (80, self.data_layout.listed_or_natural('f', 80), 1),
             Ty::Other(entry) => {
                 let layout = match self.entries[entry].layout {
                     Some(layout) => return Ok(layout),
@@ -251,7 +272,8 @@ impl Types {
     pub fn scalar_count(&mut self, ty: Ty) -> Result<usize> {
         match ty {
             Ty::Void => Ok(0),
-            Ty::Scalar(_) => Ok(1),
+            Ty::Scalar(_) | Ty::X87 => Ok(1),
+            Ty::Wide(bits) => Ok(bits.div_ceil(64).into()),
             Ty::Vector(_, lanes) => Ok(lanes.into()),
             Ty::Other(_) => match self.layout(ty)? {
                 Layout { foreign: Some(inner), .. } => Err(self.foreign(inner)),
@@ -288,7 +310,16 @@ impl Types {
     pub fn for_each_leaf(&self, ty: Ty, offset: u64, visit: &mut impl FnMut(Ty, u64)) {
         let entry = match ty {
             Ty::Void => return,
-            Ty::Scalar(_) | Ty::Vector(..) => return visit(ty, offset),
+            Ty::Scalar(_) | Ty::Vector(..) | Ty::X87 => return visit(ty, offset),
+            Ty::Wide(bits) => {
+                for low in (0..bits).step_by(64) {
+                    visit(
+                        Type::int((bits - low).min(64).into()).into(),
+                        offset + u64::from(low / 8),
+                    );
+                }
+                return;
+            }
             Ty::Other(entry) => &self.entries[entry],
         };
         let Some(layout) = entry.layout.filter(|layout| layout.scalars > 0) else { return };
@@ -306,9 +337,12 @@ impl Types {
         unsupported(format!("the type `{}`", self.show(ty)))
     }
 
-    /// An error that says what is wrong with `ty`.
+    /// An error that says what is wrong with `ty`. LLVM may allow an emulated type where we do not.
     #[cold]
     pub fn complain(&self, ty: Ty, fault: &str) -> Problem {
+        if ty.is_emulated() {
+            return unsupported(format!("`{}` in such a way", self.show(ty)));
+        }
         malformed(format!("`{}` {fault}", self.show(ty)))
     }
 
@@ -328,6 +362,8 @@ impl Types {
             Ty::Scalar(Type::F32) => return "float".into(),
             Ty::Scalar(Type::F64) => return "double".into(),
             Ty::Scalar(scalar) => return scalar.to_string(),
+            Ty::Wide(bits) => return format!("i{bits}"),
+            Ty::X87 => return "x86_fp80".into(),
             Ty::Vector(lane, lanes) => return format!("<{lanes} x {}>", self.show(lane.into())),
             Ty::Other(entry) => &self.entries[entry],
         };

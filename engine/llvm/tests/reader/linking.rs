@@ -34,7 +34,7 @@ fn what_is_unsupported_costs_one_function_and_is_named() {
     for (statement, reason) in [
         ("%x = fadd x86_fp80 undef, undef", "x86_fp80"),
         ("%x = add <vscale x 4 x i32> undef, undef", "vscale"),
-        ("%x = add i256 0, 0", "i256"),
+        ("%x = add i5000 0, 0", "i5000"),
         ("call void asm sideeffect \"cpuid\", \"\"()", "cpuid"),
         ("call void @llvm.x86.sse2.mfence()", "llvm.x86.sse2.mfence"),
     ] {

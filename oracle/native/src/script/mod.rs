@@ -11,7 +11,7 @@ use crate::link::{EXIT, Linker};
 use crate::objects::{Objects, Pointer};
 use crate::protocol::{Area, Binding, Place, Step, Stop, TICK_MICROSECONDS, Word};
 use crate::record::{Happening, Record};
-use crate::values::{Entry, places};
+use crate::values::{Entry, assign, places};
 use phizz_ir::{Base, Effects, EntityRef, Opcode, Param, Passing, Signature};
 use phizz_oracle::interpreter::{Datum, Event, EventKind, FoundWord, Object, Trace, Write};
 use phizz_x64::abi::{Assignment, EXCEPTION_REGISTERS, Location, STACK_ALIGN};
@@ -112,10 +112,6 @@ impl Script {
         }
         .write()
     }
-}
-
-fn assign(signature: &Signature) -> Result<Assignment, Skip> {
-    Assignment::of(signature).map_err(|_| Skip::TooLarge)
 }
 
 impl<'a> Writer<'a, '_> {

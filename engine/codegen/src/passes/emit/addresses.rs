@@ -1,13 +1,14 @@
 //! Reaching slots, symbols and blocks from position-independent code.
 
 use super::assembler::Mem;
-use super::opcodes::{Alu, LEA, LOAD, THREAD_SEGMENT};
+use super::opcodes::{Alu, DIRECT_CALL, LEA, LOAD, THREAD_SEGMENT};
 use super::staging::RedZone;
 use super::{Count, Emitter, label_of};
 use phizz_ir::{Base, Constant, Definition, Linkage, Operand, PReg, Symbol, Visibility};
 use phizz_x64::code::{Reach, Referent};
 use phizz_x64::encoding::Head;
 use phizz_x64::registers::{RAX, RCX, RSP, SCRATCH};
+use phizz_x64::routines::THREAD_ADDRESS;
 use phizz_x64::{Address, Size};
 
 /// The largest offset that is added to a slot or a symbol within a displacement. What is left of
@@ -31,7 +32,11 @@ impl Emitter<'_> {
         };
         match info.linkage {
             _ if matches!(definition, Definition::Variable(variable) if variable.thread_local) => {
-                Reach::ThreadTable
+                if self.has_static_tls {
+                    Reach::ThreadTable
+                } else {
+                    Reach::ThreadDescriptor
+                }
             }
             Linkage::Internal | Linkage::Private => Reach::Direct,
             Linkage::ExternWeak => Reach::Table,
@@ -116,6 +121,9 @@ impl Emitter<'_> {
             (_, Some(mem)) => self.asm.op(LEA, to, mem),
             (Base::Block(_, block), None) => self.asm.op(LEA, to, Mem::Label(label_of(block))),
             (Base::Slot(_), None) => unreachable!("a slot is always in reach"),
+            (Base::Symbol(symbol), None) if self.reach(symbol) == Reach::ThreadDescriptor => {
+                self.ask_descriptor(to, anchor);
+            }
             (Base::Symbol(symbol), None) => {
                 let reach = self.reach(symbol);
                 self.asm.op(LOAD_WORD, to, Mem::Outside(Referent::Module(anchor), reach, 0));
@@ -131,6 +139,21 @@ impl Emitter<'_> {
             Err(_) => {
                 self.add_keeping_flags(to, |this, other| this.load_number(other, offset as u64))
             }
+        }
+    }
+
+    /// The return address goes in the upper half of the place of the borrowed register.
+    fn ask_descriptor(&mut self, to: PReg, variable: Base) {
+        self.count(Count::ThreadLocal);
+        if to != RAX {
+            self.store(RedZone::Borrowed.mem(), RAX, Size::S64);
+        }
+        self.asm.op(LEA, RAX, Mem::Outside(Referent::Module(variable), Reach::ThreadDescriptor, 0));
+        self.asm.raw(&[DIRECT_CALL]);
+        self.asm.reference(Referent::Runtime(THREAD_ADDRESS), Reach::Call, 0);
+        if to != RAX {
+            self.move_register(to, RAX, Size::S64);
+            self.load(RAX, RedZone::Borrowed.mem(), Size::S64);
         }
     }
 

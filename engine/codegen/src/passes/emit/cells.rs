@@ -2,13 +2,14 @@
 
 use super::assembler::Mem;
 use super::moves::extension;
-use super::opcodes::LEA;
+use super::opcodes::{LEA, x87_move};
 use super::staging::{staged, staging_start};
 use super::{Count, Emitter};
 use phizz_ir::{Opcode, Operand, Param, Passing};
 use phizz_x64::Size::{self, S64, S128};
 use phizz_x64::abi::{Assignment, Location};
 use phizz_x64::registers::{RSP, SCRATCH, cell};
+use smallvec::SmallVec;
 
 /// One value that travels in a cell.
 #[derive(Clone, Copy)]
@@ -146,8 +147,15 @@ impl Emitter<'_> {
 
     /// Moves staged values to the registers that they travel in.
     pub(super) fn unstage(&mut self, transfer: Transfer<'_>) {
-        for (_, Home { location, mem, .. }) in transfer.homes() {
+        let mut floats = SmallVec::<[Home; 2]>::new();
+        for (_, home @ Home { location, mem, .. }) in transfer.homes() {
             match location {
+                Location::X87 => floats.push(home),
+                Location::Split(low, high) => {
+                    self.load(low, mem.plus(8), S64);
+                    self.store(transfer.stack.plus(high), low, S64);
+                    self.load(low, mem, S64);
+                }
                 Location::Pair(low, high) => {
                     self.load(low, mem, S64);
                     self.load(high, mem.plus(8), S64);
@@ -155,6 +163,10 @@ impl Emitter<'_> {
                 Location::Lane(reg, 0) => self.load(reg, mem, S128),
                 _ => {}
             }
+        }
+        for Home { value, mem, .. } in floats.into_iter().rev() {
+            let (head, [push, _]) = x87_move(value.ty);
+            self.asm.unary(head, push, mem);
         }
     }
 
@@ -173,6 +185,14 @@ impl Emitter<'_> {
             self.expect_in(defs[index], cell);
             self.cells.readable.push(home);
             match home.location {
+                Location::X87 => {
+                    let (head, [_, pop]) = x87_move(home.value.ty);
+                    self.asm.unary(head, pop, home.mem);
+                }
+                Location::Split(low, high) => {
+                    self.store(home.mem, low, S64);
+                    self.copy_bytes(home.mem.plus(8), transfer.stack.plus(high), 8);
+                }
                 Location::Pair(low, high) => {
                     self.store(home.mem, low, S64);
                     self.store(home.mem.plus(8), high, S64);

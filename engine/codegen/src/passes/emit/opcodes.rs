@@ -52,3 +52,13 @@ pub(super) const INVALID: [u8; 2] = [0x0f, 0x0b];
 pub(super) const LOCK: u8 = 0xf0;
 /// The prefix that makes an address relative to the thread pointer.
 pub(super) const THREAD_SEGMENT: u8 = 0x64;
+
+/// The opcode that moves a float of type `ty` between memory and the x87 stack, with its digits to
+/// push and to pop.
+pub(super) fn x87_move(ty: phizz_ir::Type) -> (Head, [u8; 2]) {
+    match ty.bits() {
+        32 => (Head::plain(0xd9), [0, 3]),
+        64 => (Head::plain(0xdd), [0, 3]),
+        _ => (Head::plain(0xdb), [5, 7]),
+    }
+}

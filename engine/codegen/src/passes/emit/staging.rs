@@ -51,7 +51,12 @@ pub(super) fn staged(
     let mut end = 0;
     values.iter().zip(locations).map(move |(value, &location)| {
         let is_pointer = is_caller && matches!(value.passing, Passing::ByValue { .. });
-        if is_pointer || matches!(location, Location::Pair(..) | Location::Lane(_, 0)) {
+        if is_pointer
+            || matches!(
+                location,
+                Location::Pair(..) | Location::Split(..) | Location::X87 | Location::Lane(_, 0)
+            )
+        {
             end += CHUNK;
             return Some(end - CHUNK);
         }

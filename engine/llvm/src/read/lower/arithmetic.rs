@@ -2,7 +2,7 @@
 
 use super::code::{Code, ill_typed};
 use super::{Lowering, Scalars, Value};
-use crate::read::problem::{Result, malformed};
+use crate::read::problem::{Problem, Result, malformed};
 use crate::read::syntax::{Kind, Promises};
 use crate::read::types::Ty;
 use phizz_ir::{Base, Constant, Definition, Op, Operand, Type};
@@ -23,7 +23,7 @@ enum Operation {
 }
 
 #[derive(Clone, Copy)]
-enum Cast {
+pub enum Cast {
     Convert(Op),
     /// Between floats, to this one.
     Float(Type),
@@ -94,6 +94,7 @@ impl Lowering<'_, '_> {
         let Some(operation) = operation_named(self.parser.word()) else { return Ok(None) };
         self.parser.bump();
         let flags = self.parser.flags()?;
+        self.progress.is_emulated = false;
         let value = match operation {
             Operation::Arithmetic(op) => self.operands(|this| this.arithmetic(op)),
             Operation::IntCompare | Operation::FloatCompare => {
@@ -110,7 +111,8 @@ impl Lowering<'_, '_> {
             Operation::Shuffle => self.operands(Self::shuffle),
         };
         let value = value?;
-        if !flags.is_empty() {
+        // The flags of an emulated operation say nothing about the instructions that do it.
+        if !flags.is_empty() && !std::mem::take(&mut self.progress.is_emulated) {
             self.note_flags(operation, flags, value);
         }
         Ok(Some(value))
@@ -185,7 +187,12 @@ impl Lowering<'_, '_> {
 
     fn arithmetic(&mut self, op: Op) -> Result<Value> {
         let inputs = if op.arity() == 1 { [self.typed_value()?; 2] } else { self.pair()? };
-        self.lanewise(inputs[0].ty, &inputs[..op.arity()], |code, lane| code.op(op, lane))
+        self.progress.is_emulated = inputs[0].ty.is_emulated();
+        match inputs[0].ty {
+            Ty::Wide(_) => self.wide_arithmetic(op, inputs),
+            Ty::X87 => self.x87_arithmetic(op, inputs),
+            ty => self.lanewise(ty, &inputs[..op.arity()], |code, lane| code.op(op, lane)),
+        }
     }
 
     fn predicate(&mut self, is_float: bool) -> Result<Predicate> {
@@ -202,6 +209,18 @@ impl Lowering<'_, '_> {
 
     fn compare(&mut self, predicate: Predicate) -> Result<Value> {
         let inputs = self.pair()?;
+        self.progress.is_emulated = inputs[0].ty.is_emulated();
+        let answer = match (inputs[0].ty, predicate) {
+            (Ty::Wide(_), Predicate::Test(Op::ICmp(test))) => self.wide_compare(test, inputs)?,
+            (Ty::X87, Predicate::Test(Op::FCmp(test))) => self.x87_compare(test, inputs)?,
+            (Ty::X87, Predicate::Always(answer)) => self.code.bits(Type::I1, answer.into()),
+            _ => return self.compare_lanes(predicate, inputs),
+        };
+        Ok(self.make(Type::I1.into(), [answer]))
+    }
+
+    #[inline]
+    fn compare_lanes(&mut self, predicate: Predicate, inputs: [Value; 2]) -> Result<Value> {
         self.lanewise(inputs[0].ty.with_element(Type::I1), &inputs, |code, lane| match predicate {
             Predicate::Test(op) => code.op(op, lane),
             Predicate::Always(answer) => Ok(code.bits(Type::I1, answer.into())),
@@ -231,8 +250,15 @@ impl Lowering<'_, '_> {
         self.parser.expect_word("to")?;
         let ty = self.parser.ty()?;
         self.parser.types.scalar_count(ty)?;
+        self.progress.is_emulated = value.ty.is_emulated() || ty.is_emulated();
         let (Some(from), Some(to)) = (value.ty.element(), ty.element()) else {
-            return Err(malformed("only scalars and vectors can be cast"));
+            return match (value.ty, ty) {
+                (Ty::Other(_), _) | (_, Ty::Other(_) | Ty::Void) => {
+                    Err(malformed("only scalars and vectors can be cast"))
+                }
+                (Ty::X87, _) | (_, Ty::X87) => self.x87_cast(cast, value, ty),
+                _ => self.wide_cast(cast, value, ty),
+            };
         };
         if let Cast::Bits = cast {
             return self.bitcast(value, ty, [from, to]);
@@ -252,11 +278,15 @@ impl Lowering<'_, '_> {
         })
     }
 
+    pub(super) fn cannot_cast(&self, value: Value, ty: Ty) -> Problem {
+        let [from, to] = [value.ty, ty].map(|ty| self.parser.types.show(ty));
+        malformed(format!("`{from}` cannot be cast to `{to}` in this way"))
+    }
+
     fn bitcast(&mut self, value: Value, ty: Ty, [from, to]: [Type; 2]) -> Result<Value> {
         let same_size = from.bits() * value.len == to.bits() * u32::from(ty.lanes().unwrap_or(1));
         if !same_size || (from == Type::Ptr) != (to == Type::Ptr) {
-            let fault = format!("cannot be bitcast to `{}`", self.parser.types.show(ty));
-            return Err(self.parser.types.complain(value.ty, &fault));
+            return Err(self.cannot_cast(value, ty));
         }
         if from == to {
             return Ok(Value { ty, ..value });

@@ -65,6 +65,15 @@ impl<'t> Lowering<'t, '_> {
                 limits::ASSEMBLY_OPERANDS
             )));
         }
+        if let Some(emulated) = call
+            .arguments
+            .iter()
+            .map(|it| it.ty)
+            .chain([call.prototype.result.ty])
+            .find(|ty| ty.is_emulated())
+        {
+            return Err(self.parser.types.complain(emulated, "is not for assembly"));
+        }
         let mut results = self.parser.scalars(call.prototype.result.ty)?.into_iter();
         let mut arguments = call.arguments.iter().copied();
         let (mut roles, mut labels) = (Vec::new(), 0..);

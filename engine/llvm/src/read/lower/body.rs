@@ -30,6 +30,12 @@ pub struct Progress {
     /// The stand-in for the result of each `llvm.eh.typeid.for`, and its argument.
     pub type_ids: Vec<(Operand, Option<Symbol>)>,
     pub takes_block_addresses: bool,
+    /// Whether the latest operation was on an emulated type.
+    pub is_emulated: bool,
+    /// The block that the latest label started.
+    labelled: Option<Block>,
+    /// Where each block ends that a loop of our own has cut in pieces.
+    pub last_pieces: FxHashMap<Block, Block>,
     /// The hash of the current call's attributes.
     pub pledge: u64,
     pub notes: Vec<Note>,
@@ -178,11 +184,15 @@ impl<'t> Lowering<'t, '_> {
         self.go_on_to(Some(block));
         self.code.function.append_block(block);
         (self.code.block, self.progress.terminated) = (block, false);
+        self.progress.labelled = Some(block);
         Ok(())
     }
 
     /// Ends the current block, which `next` follows in the layout.
     fn go_on_to(&mut self, next: Option<Block>) {
+        if let Some(first) = self.progress.labelled.filter(|&it| it != self.code.block) {
+            self.progress.last_pieces.insert(first, self.code.block);
+        }
         if let Some(target) = self.progress.continuation.take().filter(|&it| Some(it) != next) {
             self.code.builder().jump(target);
         }

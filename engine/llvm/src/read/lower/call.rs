@@ -1,17 +1,18 @@
 //! `call`, `invoke` and `callbr`.
 
 use super::asm::Assembly;
-use super::intrinsic::Intrinsic;
+use super::intrinsic::{Intrinsic, stem};
 use super::{Lowering, Value};
 use crate::read::problem::{Result, malformed, unsupported};
-use crate::read::syntax::{Argument, Kind, Name, Promises, Prototype};
+use crate::read::syntax::{Argument, Kind, Name, Promises, Prototype, Token};
 use crate::read::types::{Shape, Ty};
 use phizz_ir::{Base, Block, Constant, Opcode, Operand, Passing, Type};
 use smallvec::SmallVec;
 
 enum Callee<'t> {
     Address(Operand),
-    Intrinsic(Intrinsic),
+    /// With the token that names it.
+    Intrinsic(Intrinsic, Token),
     Assembly(Box<Assembly<'t>>),
     /// The call has been dealt with, and its arguments were not values.
     Done,
@@ -33,12 +34,20 @@ impl<'t> Lowering<'t, '_> {
     pub(super) fn call(&mut self) -> Result<Value> {
         let mut call = self.call_site()?;
         let result = call.prototype.result.ty;
-        if matches!(call.callee, Callee::Intrinsic(_) | Callee::Assembly(_)) {
+        if matches!(call.callee, Callee::Intrinsic(..) | Callee::Assembly(_)) {
             self.parser.promises |= call.prototype.promises();
         }
         let value = match call.callee {
             Callee::Address(address) => self.plain_call(address, &mut call, None)?,
-            Callee::Intrinsic(intrinsic) => self.intrinsic(intrinsic, result, &call.arguments)?,
+            Callee::Intrinsic(intrinsic, name) => match call.arguments.first().map(|it| it.ty) {
+                Some(Ty::Wide(_)) => self.wide_intrinsic(intrinsic, result, &call.arguments)?,
+                Some(Ty::X87) => {
+                    let name = self.parser.name(name)?.to_string();
+                    let stem = stem(name.trim_start_matches("llvm."));
+                    self.x87_intrinsic((intrinsic, stem), result, &call.arguments)?
+                }
+                _ => self.intrinsic(intrinsic, result, &call.arguments)?,
+            },
             Callee::Assembly(ref assembly) => self.inline_assembly(assembly, &call)?,
             Callee::Done => Value::VOID,
         };
@@ -91,7 +100,7 @@ impl<'t> Lowering<'t, '_> {
         self.parser.add_attributes(&mut call.prototype.attributes)?;
         if self.parser.at(Kind::OpenBracket) {
             // The bundles of an assumption are only further assumptions.
-            if !matches!(call.callee, Callee::Intrinsic(Intrinsic::Assume)) {
+            if !matches!(call.callee, Callee::Intrinsic(Intrinsic::Assume, _)) {
                 self.parser.bump();
                 return Err(unsupported(format!("the operand bundle `{}`", self.parser.string()?)));
             }
@@ -124,14 +133,14 @@ impl<'t> Lowering<'t, '_> {
             && let Name::Text(name) = self.parser.name(self.parser.token)?
             && let Some(short) = name.strip_prefix("llvm.")
         {
-            self.parser.bump();
+            let token = self.parser.bump();
             if let Some(kind) = short.strip_prefix("dbg.") {
                 return self.debug_arguments(kind).map(|_| Callee::Done);
             }
             if short == "experimental.noalias.scope.decl" {
                 return self.parser.skip_group(Kind::OpenParen).map(|()| Callee::Done);
             }
-            let intrinsic = Intrinsic::named(short).map(Callee::Intrinsic);
+            let intrinsic = Intrinsic::named(short).map(|it| Callee::Intrinsic(it, token));
             return intrinsic.ok_or_else(|| unsupported(format!("the intrinsic `{name}`")));
         }
         self.value(Type::Ptr.into()).map(|value| Callee::Address(self.lane(value, 0)))

@@ -50,9 +50,12 @@ impl Code {
 
     /// A float constant of the type of `model`.
     pub fn float_like(&mut self, model: Operand, value: f64) -> Operand {
-        let is_single = self.type_of(model) == Type::F32;
-        let bits = if is_single { (value as f32).to_bits().into() } else { value.to_bits() };
-        self.like(model, bits.into())
+        self.float(self.type_of(model), value)
+    }
+
+    pub fn float(&mut self, ty: Type, value: f64) -> Operand {
+        let bits = if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() };
+        self.bits(ty, bits.into())
     }
 
     pub fn undef(&mut self, ty: Type) -> Operand {
@@ -204,24 +207,44 @@ impl Code {
     /// Lays `pieces`, which have one type, end to end from the lowest bit, and cuts that into
     /// values of type `to`. The sizes must come out even.
     pub fn regroup(&mut self, pieces: &[Operand], to: Type) -> Result<Scalars> {
-        let (from_bits, to_bits) = (self.type_of(pieces[0]).bits() as usize, to.bits() as usize);
-        let integers = pieces.iter().map(|&it| self.as_integer(it)).collect::<Result<Scalars>>()?;
-        let mut group = |low: usize| {
-            let mut whole = None;
-            for index in low / from_bits..(low + to_bits).div_ceil(from_bits) {
-                let start = index * from_bits;
-                let piece = self.shift(Op::LShr, integers[index], low.saturating_sub(start))?;
-                let piece = self.resize(Op::ZExt, Type::Int(to.width()), piece)?;
-                let piece = self.shift(Op::Shl, piece, start.saturating_sub(low))?;
-                whole = Some(whole.map_or(Ok(piece), |whole| self.op(Op::Or, &[whole, piece]))?);
-            }
-            self.reinterpret(to, whole.expect("a group overlaps a piece"))
-        };
-        (0..pieces.len() * from_bits).step_by(to_bits).map(&mut group).collect()
+        let count = pieces.len() * self.type_of(pieces[0]).bits() as usize / to.bits() as usize;
+        self.recut(pieces, std::iter::repeat_n(to, count))
     }
 
-    fn shift(&mut self, op: Op, value: Operand, amount: usize) -> Result<Operand> {
-        if amount == 0 { Ok(value) } else { self.op_with(op, value, amount as u128) }
+    /// Lays `pieces` end to end from the lowest bit, with zeros after them, and cuts values of
+    /// these `types` from that.
+    pub fn recut(
+        &mut self,
+        pieces: &[Operand],
+        types: impl IntoIterator<Item = Type>,
+    ) -> Result<Scalars> {
+        let (mut values, mut pieces) = (Scalars::new(), pieces.iter());
+        // A piece as an integer, and how many of its bits have been used.
+        let mut rest = None;
+        for to in types {
+            let (mut whole, mut filled) = (None, 0);
+            while filled < to.bits() {
+                let (piece, used) = match rest.take() {
+                    Some(rest) => rest,
+                    None if let Some(&piece) = pieces.next() => (self.as_integer(piece)?, 0),
+                    None => break,
+                };
+                let (left, wanted) = (self.type_of(piece).bits() - used, to.bits() - filled);
+                rest = (left > wanted).then_some((piece, used + wanted));
+                let part = self.shift(Op::LShr, piece, used)?;
+                let part = self.resize(Op::ZExt, Type::Int(to.width()), part)?;
+                let part = self.shift(Op::Shl, part, filled)?;
+                whole = Some(whole.map_or(Ok(part), |whole| self.op(Op::Or, &[whole, part]))?);
+                filled += left;
+            }
+            let whole = whole.unwrap_or_else(|| self.bits(to, 0));
+            values.push(self.reinterpret(to, whole)?);
+        }
+        Ok(values)
+    }
+
+    fn shift(&mut self, op: Op, value: Operand, amount: u32) -> Result<Operand> {
+        if amount == 0 { Ok(value) } else { self.op_with(op, value, amount.into()) }
     }
 }
 

@@ -207,14 +207,27 @@ fn saturating_convert(code: &mut Code, signed: bool, ty: Type, value: Operand) -
     Ok(result)
 }
 
-/// Each class is a range of the bits, for a NaN without the sign.
 fn float_class(code: &mut Code, value: Operand, classes: Operand) -> Result<Operand> {
-    let ty = code.type_of(value);
-    let classes = code.function.as_bits(classes).filter(|_| ty.is_float());
-    let classes = classes.ok_or_else(|| malformed("`is.fpclass` takes a float and a constant"))?;
-    let sign = ty.width().sign_bit();
-    let normal =
-        1u128 << (if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS } - 1);
+    let digits = match code.type_of(value) {
+        Type::F32 => f32::MANTISSA_DIGITS,
+        Type::F64 => f64::MANTISSA_DIGITS,
+        _ => return Err(malformed("`is.fpclass` takes a float")),
+    };
+    let bits = code.as_integer(value)?;
+    classify(code, bits, digits - 1, classes)
+}
+
+/// Whether the float with these `bits` is of one of the `classes`. Each is a range of the bits, for
+/// a NaN without the sign.
+pub fn classify(
+    code: &mut Code,
+    bits: Operand,
+    fraction_bits: u32,
+    classes: Operand,
+) -> Result<Operand> {
+    let classes = code.function.as_bits(classes);
+    let classes = classes.ok_or_else(|| malformed("`is.fpclass` takes a constant"))?;
+    let (sign, normal) = (code.type_of(bits).width().sign_bit(), 1u128 << fraction_bits);
     let (infinity, quiet) = (sign - normal, sign - normal / 2);
     let positive = [0..1, 1..normal, normal..infinity, infinity..infinity + 1];
     let negative = positive.clone().map(|range| sign + range.start..sign + range.end);
@@ -222,7 +235,6 @@ fn float_class(code: &mut Code, value: Operand, classes: Operand) -> Result<Oper
         .into_iter()
         .chain(negative.into_iter().rev())
         .chain(positive);
-    let bits = code.as_integer(value)?;
     let mut result = None;
     for (class, range) in ranges.enumerate().filter(|(class, _)| classes >> class & 1 == 1) {
         let tested = if class < 2 { code.op_with(Op::And, bits, !sign)? } else { bits };

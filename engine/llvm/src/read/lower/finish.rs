@@ -2,12 +2,13 @@
 
 use super::Lowering;
 use crate::read::problem::Result;
-use phizz_ir::{Base, Constant, EntityRef, Function, Inst, Operand, Position, Type};
+use phizz_ir::{Base, Constant, EntityRef, Function, Inst, Opcode, Operand, Position, Type};
 use rustc_hash::FxHashMap;
 
 impl Lowering<'_, '_> {
     pub(super) fn finish(&mut self) -> Result<()> {
         self.check_all_defined()?;
+        self.name_last_pieces();
         self.place_edge_code();
         self.number_exception_types();
         let function = &mut self.code.function;
@@ -25,6 +26,23 @@ impl Lowering<'_, '_> {
         *function.names_mut() = std::mem::take(&mut self.locals.names);
         function.update_edges();
         Ok(())
+    }
+
+    /// Makes the PHIs name the block that their predecessor ends in.
+    fn name_last_pieces(&mut self) {
+        let (function, last_pieces) = (&mut self.code.function, &self.progress.last_pieces);
+        if last_pieces.is_empty() {
+            return;
+        }
+        let last = |block| last_pieces.get(&block).copied().unwrap_or(block);
+        self.progress.edge_code.iter_mut().for_each(|(_, block)| *block = last(*block));
+        for inst in (0..function.inst_bound()).map(Inst::new) {
+            if function.opcode(inst) == Opcode::Phi {
+                for input in function.inputs_mut(inst) {
+                    *input = input.block().map_or(*input, |block| last(block).into());
+                }
+            }
+        }
     }
 
     /// Puts the code for PHIs' constant expressions before every exit of the predecessors.

@@ -129,7 +129,9 @@ impl<'t> Lowering<'t, '_> {
             return outcome.map_err(|problem| problem.at(first.span()));
         }
         let outcome = match (ty, self.parser.types.shape(ty)) {
-            (Ty::Scalar(_) | Ty::Vector(..), _) => self.initialize_scalars(data, ty, offset),
+            (Ty::Scalar(_) | Ty::Vector(..) | Ty::Wide(_) | Ty::X87, _) => {
+                self.initialize_scalars(data, ty, offset)
+            }
             (_, Some(Shape::Foreign(..) | Shape::WideInt(_))) => {
                 self.initialize_foreign(data, ty, offset)
             }

@@ -1,6 +1,7 @@
 //! The intrinsics that become calls to the C library.
 
 use super::intrinsic::{check_count, stem};
+use super::x87::x87_function;
 use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Result, malformed, unsupported};
 use crate::read::syntax::Prototype;
@@ -70,7 +71,11 @@ impl Library {
 
 /// The library functions that a module needs if it declares the intrinsic `name`.
 pub fn library_functions(name: &str, prototype: &Prototype<'_>) -> Vec<(String, Signature)> {
-    let library = name.strip_prefix("llvm.").and_then(|name| Library::named(stem(name)));
+    let stem = stem(name.trim_start_matches("llvm."));
+    if prototype.params.first().is_some_and(|param| param.ty == Ty::X87) {
+        return vec![(x87_function(stem), Signature::default())];
+    }
+    let library = Library::named(stem);
     let ty =
         prototype.params.first().and_then(|param| param.ty.element()).filter(|it| it.is_float());
     library.zip(ty).map(|(library, ty)| library.functions(ty)).unwrap_or_default()

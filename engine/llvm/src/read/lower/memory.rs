@@ -3,7 +3,7 @@
 use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Result, malformed, unsupported};
 use crate::read::syntax::{Kind, Parser, Promises};
-use crate::read::types::{Shape, Ty};
+use crate::read::types::{Shape, Ty, X87_BITS};
 use phizz_ir::{Access, Align, IntCond, MemoryOrder, Op, Opcode, Operand, Type, Update, Width};
 use smallvec::SmallVec;
 
@@ -76,7 +76,7 @@ impl Lowering<'_, '_> {
         self.parser.allowance.spend(count)?;
         let (mut pieces, mut too_wide) = (SmallVec::new(), None);
         self.parser.types.for_each_leaf(ty, 0, &mut |leaf, offset| {
-            let Some(element) = leaf.element() else { return };
+            let element = leaf.element().unwrap_or(X87_BITS);
             let lanes = u32::from(leaf.lanes().unwrap_or(1));
             let whole_bytes = element.bits().is_multiple_of(8);
             match Width::new(element.bits() * lanes) {

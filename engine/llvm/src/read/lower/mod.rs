@@ -18,8 +18,12 @@ mod masked;
 mod memory;
 mod value;
 mod vector;
+mod wide;
+mod words;
+mod x87;
 
 pub use library::library_functions;
+pub use x87::X87_FUNCTIONS;
 
 use super::limits;
 use super::scope::Scope;

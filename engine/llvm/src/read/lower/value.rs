@@ -2,7 +2,7 @@
 
 use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Problem, Result, malformed, unsupported};
-use crate::read::syntax::Kind;
+use crate::read::syntax::{Kind, Promises};
 use crate::read::types::{Shape, Ty};
 use phizz_ir::{Base, Constant, Operand, Type};
 
@@ -93,6 +93,9 @@ impl Lowering<'_, '_> {
         }
         let count = self.parser.types.scalar_count(ty)?;
         self.parser.allowance.spend(count)?;
+        if ty.is_emulated() {
+            self.parser.promises |= Promises::CHOICE;
+        }
         if self.parser.at(Kind::Local) && !self.code.in_constant {
             return self.local(ty);
         }
@@ -101,7 +104,12 @@ impl Lowering<'_, '_> {
         } else if self.parser.eat_undefined() {
             Constant::Undef
         } else {
-            return self.constant(ty);
+            let is_number = self.parser.at(Kind::Number) || self.parser.word().contains("0x");
+            return match ty {
+                Ty::Wide(_) if is_number => self.wide_literal(ty),
+                Ty::X87 if is_number => self.x87_literal(),
+                _ => self.constant(ty),
+            };
         };
         let scalars = self.parser.scalars(ty)?.into_iter();
         let scalars: Scalars =

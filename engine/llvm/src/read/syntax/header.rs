@@ -2,7 +2,7 @@
 
 use super::{Attributes, Kind, Parser, Promises, Token};
 use crate::read::problem::{Result, unsupported};
-use crate::read::types::Ty;
+use crate::read::types::{Ty, X87_BITS};
 use phizz_ir::{Definition, Linkage, Param, Passing, Signature, SymbolInfo, Visibility};
 use smallvec::SmallVec;
 
@@ -193,6 +193,7 @@ impl<'t> Parser<'t> {
             Ty::Vector(ty, count) => scalars.extend(
                 (0..count).map(|index| Param { ty, passing: Passing::Lane { index, count } }),
             ),
+            Ty::X87 => scalars.push(Param { ty: X87_BITS, passing: Passing::X87 }),
             _ => scalars.extend(leaf.element().map(Param::from)),
         });
         Ok(scalars)

@@ -2,6 +2,7 @@
 
 use super::{Kind, Parser, Promises, Token};
 use crate::read::problem::{Result, malformed};
+use num_bigint::BigInt;
 use phizz_ir::{Constant, Type, Width};
 use std::borrow::Cow;
 
@@ -34,6 +35,32 @@ impl<'t> Parser<'t> {
         let bits = bits.ok_or_else(|| self.expected(&format!("a constant of type `{ty}`")))?;
         self.bump();
         Ok(Some(Constant::bits(ty, bits)))
+    }
+
+    /// Consumes a constant of so many `bits`, and gives its 64-bit words from the lowest.
+    pub fn wide_literal(&mut self, bits: u32) -> Result<Vec<u64>> {
+        let spelling = Some(self.spelling(self.token)).filter(|it| it.len() <= bits as usize);
+        let number = spelling.and_then(|it| match it.split_at_checked(3) {
+            Some((prefix @ ("u0x" | "s0x"), digits)) => {
+                let number = BigInt::parse_bytes(digits.as_bytes(), 16)?;
+                let is_negative = prefix == "s0x" && number.bits() > 0;
+                Some(&number - (BigInt::from(is_negative) << number.bits()))
+            }
+            _ => it.parse().ok(),
+        });
+        let number =
+            number.ok_or_else(|| self.expected(&format!("a constant of type `i{bits}`")))?;
+        self.bump();
+        Ok((number & ((BigInt::from(1) << bits) - 1u8)).to_u64_digits().1)
+    }
+
+    /// Consumes a constant of type `x86_fp80`, and gives its bits.
+    pub fn x87_literal(&mut self) -> Result<u128> {
+        let digits = self.spelling(self.token).strip_prefix("0xK");
+        let bits = digits.and_then(|digits| u128::from_str_radix(digits, 16).ok());
+        let bits = bits.ok_or_else(|| self.expected("a constant of type `x86_fp80`"))?;
+        self.bump();
+        Ok(bits)
     }
 
     /// Consumes `undef`, or `poison`, which it refines.

@@ -50,7 +50,10 @@ impl Parser<'_> {
             },
             Kind::IntType if self.token.number().is_some_and(|bits| bits > 0) => {
                 let bits = self.bump().number().unwrap_or_default();
-                Ok(self.types.intern(Shape::WideInt(bits)))
+                Ok(match bits {
+                    ..=limits::INTEGER_BITS => Ty::Wide(bits as u16),
+                    _ => self.types.intern(Shape::WideInt(bits)),
+                })
             }
             _ => self.keyword_type(),
         }
@@ -58,6 +61,7 @@ impl Parser<'_> {
 
     fn keyword_type(&mut self) -> Result<Ty> {
         let word = self.word();
+        let has_x87 = self.types.has_x87;
         let mut foreign = |bits| self.types.intern(Shape::Foreign(word.into(), bits));
         let ty = match word {
             "void" => Ty::Void,
@@ -65,6 +69,7 @@ impl Parser<'_> {
             "double" => Type::F64.into(),
             "half" | "bfloat" => foreign(Some(16)),
             "x86_mmx" => foreign(Some(64)),
+            "x86_fp80" if has_x87 => Ty::X87,
             "x86_fp80" => foreign(Some(80)),
             "fp128" | "ppc_fp128" => foreign(Some(128)),
             "label" | "metadata" | "token" | "x86_amx" | "target" => foreign(None),

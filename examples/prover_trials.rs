@@ -2,7 +2,7 @@
 
 use clap::Parser;
 use phizz::generator::{Choices, Generator};
-use phizz::proofs::Trials;
+use phizz::proofs::{Proofs, Trials};
 use phizz::{Engine, Generated, Plan};
 use std::sync::Arc;
 
@@ -23,6 +23,9 @@ struct Arguments {
     /// Run these passes in place of a mix of all
     #[arg(long, value_delimiter = ',')]
     passes: Vec<String>,
+    /// How much Z3 may spend on one query; 0 leaves it out
+    #[arg(long, default_value_t = Proofs::default().limit / 10)]
+    z3_limit: u32,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<()> {
         Generated { plan: Plan::new(arguments.passes), ..Generated::new(arguments.seed, u64::MAX) };
     cases.settings.size = arguments.size;
     let (mut trials, mut generator) = (Trials::new(Arc::new(Engine)), Generator::default());
+    trials.configure(&Proofs { limit: arguments.z3_limit, queries: None });
     let mut number = 0;
     while trials.tally.pairs() < arguments.pairs {
         let case = cases.case(number, &Engine, &mut generator);

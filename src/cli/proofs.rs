@@ -14,8 +14,8 @@ pub struct SolverFlags {
     /// Save each query that takes Z3 in this folder, as SMT-LIB text
     #[arg(long, value_name = "DIR")]
     emit_smt: Option<PathBuf>,
-    /// How much Z3 may spend on one query, in its own units [default: 4000000, about a second]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    /// How much Z3 may spend on one query, in its own units; 0 leaves it out [default: 4000000, about a second]
+    #[arg(long, value_name = "N")]
     z3_limit: Option<u32>,
 }
 

@@ -92,8 +92,11 @@ fn changed_data_and_missing_functions_are_unknown() {
 
 #[test]
 fn queries_are_saved_with_or_without_z3() {
-    let sandbox = Sandbox::with("a.ll", llvm("%r = mul i32 %x, 9\n ret i32 %r"));
-    sandbox.write("b.ll", llvm("%s = shl i32 %x, 3\n %r = add i32 %s, %x\n ret i32 %r"));
+    let sandbox = Sandbox::with("a.ll", llvm("%r = add i32 %x, 5\n ret i32 %r"));
+    sandbox.write(
+        "b.ll",
+        llvm("%s = or i32 %x, 5\n %t = and i32 %x, 5\n %r = add i32 %s, %t\n ret i32 %r"),
+    );
     let output = sandbox.run(if HAS_Z3 { 0 } else { 3 }, "equiv a.ll b.ll --emit-smt queries");
     output.says(if HAS_Z3 { "@f: proved" } else { "`z3` feature" });
     let saved = sandbox.path("queries").read_dir().unwrap().next().unwrap().unwrap();

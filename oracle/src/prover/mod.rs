@@ -27,6 +27,8 @@ pub struct Prover {
     judge: judge::Judge,
     product: product::Product,
     search: search::Search,
+    /// Whether the search after a failed proof stops at a few random inputs. Proofs are the same.
+    pub is_hasty: bool,
 }
 
 impl Prover {
@@ -44,11 +46,13 @@ impl Prover {
             }
             Err(unknown) => unknown,
         };
-        let (functions, Self { judge, product, search }) = ([source, target], self);
+        let (functions, Self { judge, product, search, is_hasty }) = ([source, target], self);
         search.tried = 0;
-        let mut found =
-            search.glance(image, functions).or_else(|| search.explore(image, functions));
-        if found.is_none() {
+        let mut found = search.glance(image, functions);
+        if found.is_none() && !*is_hasty {
+            found = search.explore(image, functions);
+        }
+        if found.is_none() && !*is_hasty {
             judge.allow(0);
             unknown.depth = product.search(judge, image, functions, unknown.at[0], &mut |input| {
                 found =
@@ -81,7 +85,8 @@ impl Prover {
             inputs_tried: 0,
             depth: 0,
             needs_z3: self.judge.effort.needs_z3,
-            too_hard: smt::HAS_Z3 && (self.judge.effort.too_hard > 0 || self.judge.is_exhausted()),
+            too_hard: self.judge.solver.uses_z3()
+                && (self.judge.effort.too_hard > 0 || self.judge.is_exhausted()),
             hangs_on_opaque_code: false,
         })
     }

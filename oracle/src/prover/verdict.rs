@@ -96,7 +96,7 @@ pub struct Unknown {
     pub inputs_tried: usize,
     /// How many branches deep that search followed every path on terms.
     pub depth: u32,
-    /// Whether a question came up that takes Z3, in a build that has none.
+    /// Whether a question came up that takes Z3, which could not be asked.
     pub needs_z3: bool,
     /// Whether Z3 reached its resource limit.
     pub too_hard: bool,
@@ -111,6 +111,8 @@ impl fmt::Display for Unknown {
             return f.write_str(
                 "; the two have different opaque instructions, whose meaning is not known",
             );
+        } else if self.needs_z3 && super::smt::HAS_Z3 {
+            f.write_str("; this takes Z3, whose limit is 0")?;
         } else if self.needs_z3 {
             f.write_str("; this takes Z3, and the build has no `z3` feature")?;
         } else if self.too_hard {

@@ -1,6 +1,6 @@
 //! What takes a solver. A build without Z3 must say that it is missing, and never be wrong.
 
-use super::{refuted, verdict};
+use super::{proved, refuted, verdict};
 use phizz_ir::semantics::{Alu, Concrete, compute};
 use phizz_ir::{Op, Type, Typing, Width};
 use phizz_oracle::prover::Verdict;
@@ -52,7 +52,7 @@ fn a_multiply_may_become_shifts_inside_a_loop() {
     let shifts = |by| {
         looping(&format!("%a: i64 = shl %x, {by}\n %b: i64 = shl %x, 1\n %m: i64 = add %a, %b"))
     };
-    with_z3("proved", &looping("%m: i64 = mul %x, 10"), &shifts(3));
+    proved(&looping("%m: i64 = mul %x, 10"), &shifts(3));
     refuted(&looping("%m: i64 = mul %x, 10"), &shifts(2));
 }
 

@@ -1,9 +1,10 @@
 //! The prover on trial: nothing that the interpreter tells apart may be proved, and every
 //! counterexample must show a difference when it is run.
 
+use super::Proofs;
 use super::corruption::corrupt;
 use crate::generator::Choices;
-use crate::{Case, Checker, Checks, Subject, print_input};
+use crate::{Case, CheckError, Checker, Checks, Oracle, Subject, print_input};
 use phizz_ir::Function;
 use phizz_ir::text::print_function;
 use phizz_oracle::interpreter::{Image, Input, Interpreter, Job, Trace, fuel_for};
@@ -15,6 +16,8 @@ use std::sync::Arc;
 const ATTEMPTS: usize = 16;
 /// How many random inputs a proved pair is run on, besides those of its case.
 const WORLDS: u64 = 6;
+/// The whole search for a counterexample costs many proofs, so one pair in this many may have it.
+const SEARCH_PERIOD: u64 = 16;
 
 /// How the pairs so far came out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,10 +28,12 @@ pub struct TrialTally {
     pub refuted: u64,
     /// The others.
     pub unknown: u64,
+    /// The cases in which the interpreter saw a pass go wrong, before anything was corrupted.
+    pub miscompiles: u64,
 }
 
 impl TrialTally {
-    /// All of them.
+    /// All the pairs.
     pub fn pairs(&self) -> u64 {
         self.proved + self.refuted + self.unknown
     }
@@ -62,6 +67,11 @@ impl Trials {
         Self { tally, checker: Checker::new(subject), verifier, prover, interpreter, traces }
     }
 
+    /// Sets the prover up.
+    pub fn configure(&mut self, proofs: &Proofs) {
+        proofs.configure(&mut self.prover);
+    }
+
     /// Tries each pass of `case` as it is, whether or not it is right, and then up to `mutants`
     /// pairs of its stages in which one side or both are corrupted.
     pub fn run(
@@ -71,7 +81,9 @@ impl Trials {
         choices: &mut Choices<'_>,
     ) -> Result<(), Unsound> {
         // A stage that behaves wrongly is still well formed, and just what is wanted here.
-        _ = self.checker.check(case, Checks::default());
+        if let Err(CheckError::Failed(failure)) = self.checker.check(case, Checks::default()) {
+            self.tally.miscompiles += u64::from(failure.oracle == Oracle::Interpreter);
+        }
         let stages: Vec<Function> =
             [&case.function].into_iter().chain(self.checker.stages()).cloned().collect();
         let symbols = Arc::clone(self.checker.symbols());
@@ -122,6 +134,7 @@ impl Trials {
         fuel: u64,
         pair: [&Function; 2],
     ) -> Result<(), Unsound> {
+        self.prover.is_hasty = !self.tally.pairs().is_multiple_of(SEARCH_PERIOD);
         let message = match self.prover.prove(image, pair[0], pair[1]) {
             Verdict::Proved => {
                 self.tally.proved += 1;

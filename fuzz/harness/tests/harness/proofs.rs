@@ -30,6 +30,7 @@ fn no_corruption_that_shows_is_proved() {
 #[test]
 fn no_miscompile_from_an_injected_fault_is_proved() {
     let mut trials = Trials::new(Arc::new(Engine));
+    let mut untried: Vec<&str> = Engine::faults().map(|fault| fault.name).collect();
     for (_, file) in crate::corpus::cases() {
         for fault in &file.catches {
             let case = phizz_harness::Case {
@@ -41,9 +42,11 @@ fn no_miscompile_from_an_injected_fault_is_proved() {
             };
             let outcome = trials.run(&case, 0, &mut Choices::seeded(0, 0));
             outcome.unwrap_or_else(|unsound| panic!("{fault}: {unsound}"));
+            untried.retain(|name| name != fault);
         }
     }
-    assert!(trials.tally.refuted > 10, "{:?}", trials.tally);
+    assert!(untried.is_empty(), "no case catches {untried:?}");
+    assert!(trials.tally.miscompiles > 40, "{:?}", trials.tally);
 }
 
 #[test]

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 /// What the two functions leave open, and the proof has therefore no need to model.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(in crate::prover) struct Rules {
     /// Whether the target has poison. If not, the source's is taken for `undef`, which asks more.
     pub poison: bool,
@@ -22,7 +22,7 @@ pub(in crate::prover) struct Rules {
     pub lifetimes: bool,
     /// Whether the source has instructions that may trap. If not, the target's must never do so.
     pub traps: bool,
-    /// Whether `freeze` matters. It does not in machine code, where every bit is already fixed.
+    /// Whether `freeze` matters. The source's does not in machine code, where every bit is fixed.
     pub freeze: bool,
 }
 
@@ -211,7 +211,7 @@ impl Executor<'_> {
     /// the source's term for one that it computes in another way.
     #[inline]
     pub(super) fn share(&mut self, term: Term) -> Term {
-        if !self.judge.uses_solver || self.judge.terms.facts(term).private {
+        if !self.judge.terms.is_thorough || self.judge.terms.facts(term).private {
             term
         } else if self.leads {
             self.judge.offer(term);
@@ -270,7 +270,8 @@ impl Executor<'_> {
 
     /// Each piece is frozen on its own, so that a value is frozen alike when it has been widened.
     fn freeze(&mut self, value: Term) -> Term {
-        if !self.rules.freeze {
+        // The target may have no need of its choice, and then keeps the same terms as the source.
+        if !self.rules.freeze && (self.leads || !self.judge.terms.is_thorough) {
             return self.judge.terms.thaw(value);
         }
         let pieces: SmallVec<[_; 2]> = self.judge.terms.pieces(value).collect();

@@ -4,6 +4,7 @@ mod execute;
 mod liveness;
 mod order;
 mod places;
+mod recipes;
 mod registers;
 mod target;
 
@@ -23,11 +24,13 @@ pub(super) struct Code {
     pub places: Places,
     moves: Moves,
     liveness: Liveness,
+    recipes: recipes::Recipes,
 }
 
 impl Code {
     /// Fills the tables, once the surveys of this function and the `other` are taken.
-    pub fn prepare(&mut self, function: &Function, other: &Survey) {
+    pub fn prepare(&mut self, function: &Function, other: &Survey, rules: Rules) {
+        self.recipes.prepare(function, rules.poison);
         self.places.compute(function, &self.survey, other);
         self.moves.compute(function);
         self.liveness.compute(function, &self.places, &self.moves);

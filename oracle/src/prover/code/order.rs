@@ -79,6 +79,12 @@ impl Order {
         loops.map(|header| self.ends[header.index()]).find(|&end| end >= rank).unwrap_or(rank)
     }
 
+    /// The last rank in the outermost loop around `block`, or else its own.
+    pub fn end_of_all_loops(&self, block: Block) -> u32 {
+        let loops = std::iter::successors(Some(block), |block| self.parents[block.index()]);
+        self.ends[loops.last().unwrap_or(block).index()]
+    }
+
     pub fn rank(&self, block: Block) -> u32 {
         self.ranks[block.index()]
     }

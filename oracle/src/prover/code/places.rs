@@ -38,6 +38,7 @@ pub(in crate::prover) struct Survey {
     pub has_target_code: bool,
     pub has_conditional_traps: bool,
     pub returns_twice: bool,
+    pub switches: usize,
     pub size: usize,
 }
 
@@ -60,6 +61,7 @@ impl Survey {
                     usage[0] = Usage::Accessed;
                 }
                 Opcode::LifetimeStart | Opcode::LifetimeEnd => self.has_lifetimes = true,
+                Opcode::Switch => self.switches += 1,
                 Opcode::Alloca(_) => self.has_allocas = true,
                 Opcode::Call(signature) => {
                     self.returns_twice |=

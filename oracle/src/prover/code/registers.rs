@@ -213,6 +213,15 @@ impl Executor<'_> {
 
     fn range(&mut self, address: Term, bytes: u32) -> Range {
         let range = self.judge.terms.range(address, bytes);
+        if !self.judge.terms.is_thorough || self.judge.terms.facts(address).private {
+            return range;
+        }
+        let start = self.judge.terms.start(range);
+        if self.leads {
+            self.judge.offer(start);
+        } else if let Some(known) = self.judge.adopt_address(start) {
+            return self.judge.terms.range(known, bytes);
+        }
         let base = self.share(range.base);
         if base == range.base {
             return range;

@@ -1,12 +1,13 @@
 //! Running the instructions whose meaning the IR does not fix: target, opaque and inline assembly.
 
 use super::execute::{Decision, Executor, Exit};
+use super::recipes::{ALWAYS, Action, need_of_def};
 use crate::prover::Obstacle;
 use crate::prover::claim::Claim;
 use crate::prover::terms::{Kind, Term};
-use phizz_ir::target::{Flow, Meaning, Step};
+use phizz_ir::target::Flow;
 use phizz_ir::{Align, Constraint, Effects, EntityRef, Inst, OpaqueInfo, Operand, TargetOp, Width};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The width of the index of the way that an opaque instruction goes.
 const CHOICE: Width = Width::of(32);
@@ -19,39 +20,23 @@ impl Executor<'_> {
         op: TargetOp,
     ) -> Result<Option<Decision>, Obstacle> {
         let (defs, inputs) = self.function.defs_and_inputs(inst);
-        let meaning = &self.function.machine().instructions[op].meaning;
-        let mut values: SmallVec<[Term; 64]> = SmallVec::new();
-        let needed = self.needed_steps(meaning, defs);
-        for ((ty, step), is_needed) in meaning.steps.values().zip(needed) {
-            let width = ty.width();
-            let value = match step {
-                _ if !is_needed => Term::NONE,
-                Step::Input(index) => {
-                    let input = self.read(inputs[*index])?;
-                    self.judge.terms.whole(input)
-                }
-                Step::Bits(bits) => self.judge.terms.constant(width, *bits),
-                Step::Undefined => self.judge.terms.undefined(width),
-                Step::Load(address) => self.load(values[address.index()], width, Align::BYTE)?,
-                Step::TrapIf(condition) => {
-                    self.trap_if(values[condition.index()])?;
-                    self.judge.terms.constant(width, 0)
-                }
-                Step::Op(op, steps) => {
-                    let inputs: SmallVec<[Term; 3]> =
-                        steps.iter().map(|step| values[step.index()]).collect();
-                    self.operate(*op, width, &inputs)?
-                }
-            };
+        let recipe = self.code.recipes.get(op);
+        // Most flags are dead, and take longer to work out than the rest.
+        let live = defs.iter().enumerate().filter(|it| self.dead_place(*it.1).is_none());
+        let wanted = live.fold(ALWAYS, |needs, (index, _)| needs | need_of_def(index));
+        let mut values: SmallVec<[Term; 32]> = SmallVec::new();
+        for (action, needs) in &recipe.actions {
+            let value =
+                if needs & wanted == 0 { Term::NONE } else { self.act(action, inputs, &values)? };
             values.push(value);
         }
-        if let Some(stored) = meaning.store {
-            let value = self.public(values[stored.value.index()])?;
+        if let Some([address, value]) = recipe.store {
+            let value = self.public(values[value.index()])?;
             let value = self.share(value);
-            self.store(values[stored.address.index()], value, Align::BYTE)?;
+            self.store(values[address.index()], value, Align::BYTE)?;
         }
         self.clobber(inputs);
-        for (&def, result) in defs.iter().zip(&meaning.results) {
+        for (&def, result) in defs.iter().zip(&recipe.results) {
             if let Some(place) = self.dead_place(def) {
                 self.registers.set(place, Term::NONE);
                 continue;
@@ -60,44 +45,44 @@ impl Executor<'_> {
             let value = self.share(value);
             self.write(def, value);
         }
+        let Some(selector) = recipe.selector else { return Ok(None) };
+        let selector = self.public(values[selector.index()])?;
         let mut targets = self.function.targets(inst).map(Exit::To);
-        Ok(match meaning.flow {
-            Flow::Next | Flow::Jump => None,
-            Flow::Branch(taken) => {
-                let (taken, to) = (self.public(values[taken.index()])?, targets.next());
-                to.map(|to| Decision::on_bit(&self.judge.terms, taken, Exit::Onward, to))
-            }
-            Flow::Table(index) => {
-                Some(Decision::table(self.public(values[index.index()])?, targets))
-            }
+        Ok(match self.function.machine().instructions[op].meaning.flow {
+            Flow::Table(_) => Some(Decision::table(selector, targets)),
+            _ => targets
+                .next()
+                .map(|to| Decision::on_bit(&self.judge.terms, selector, Exit::Onward, to)),
         })
     }
 
-    /// Most flags are dead, and take longer to work out than the rest.
-    fn needed_steps(&self, meaning: &Meaning, defs: &[Operand]) -> SmallVec<[bool; 64]> {
-        let mut needed = smallvec![false; meaning.steps.len()];
-        let live = defs.iter().zip(&meaning.results).filter(|it| self.dead_place(*it.0).is_none());
-        let stored = meaning.store.into_iter().flat_map(|it| [it.address, it.value]);
-        let decides = if let Flow::Branch(step) | Flow::Table(step) = meaning.flow {
-            Some(step)
-        } else {
-            None
-        };
-        live.map(|it| *it.1)
-            .chain(stored)
-            .chain(decides)
-            .for_each(|step| needed[step.index()] = true);
-        for (id, (_, step)) in meaning.steps.iter().rev() {
-            let (has_effect, inputs) = match step {
-                Step::Op(op, inputs) => (op.is_division(), &inputs[..]),
-                Step::Load(input) | Step::TrapIf(input) => (true, std::slice::from_ref(input)),
-                Step::Input(_) | Step::Bits(_) | Step::Undefined => continue,
-            };
-            if has_effect || needed[id.index()] {
-                inputs.iter().chain([&id]).for_each(|step| needed[step.index()] = true);
+    /// One action of a recipe, after those that gave `values`.
+    #[inline]
+    fn act(
+        &mut self,
+        action: &Action,
+        inputs: &[Operand],
+        values: &[Term],
+    ) -> Result<Term, Obstacle> {
+        let value = |at: Term| values.get(at.index()).copied().unwrap_or(Term::NONE);
+        match *action {
+            Action::Input(index) => {
+                let input = self.read(inputs[index])?;
+                Ok(self.judge.terms.whole(input))
+            }
+            Action::Load(address, width) => self.load(value(address), width, Align::BYTE),
+            Action::TrapIf(condition, width) => {
+                self.trap_if(value(condition))?;
+                Ok(self.judge.terms.constant(width, 0))
+            }
+            Action::Build(node) => {
+                let inputs = [value(node.inputs[0]), value(node.inputs[1]), value(node.inputs[2])];
+                match node.kind {
+                    Kind::Op(op) => self.operate(op, node.width, &inputs[..op.arity()]),
+                    _ => Ok(self.judge.terms.rebuild(node, inputs)),
+                }
             }
         }
-        needed
     }
 
     /// The address of a private slot may only be accessed.

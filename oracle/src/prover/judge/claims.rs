@@ -2,8 +2,11 @@
 
 use super::{Given, Goal, Judge};
 use crate::prover::claim::Claim;
-use crate::prover::terms::Range;
-use phizz_ir::Align;
+use crate::prover::terms::{Kind, Range, Term};
+use phizz_ir::{Align, Op};
+
+/// How many operations may stand between what is known to be defined and what has to be.
+const DEFINED_DEPTH: u32 = 3;
 
 impl Judge {
     /// Whether `claim` holds wherever `given` does. The accesses that still count start at
@@ -23,9 +26,10 @@ impl Judge {
             };
             let our_start = self.terms.start(ours);
             (ours.bytes >= range.bytes && promised >= align && (may_write || !writes))
-                && self.uses_solver
+                && self.terms.is_thorough
                 && self.resemble(our_start, start)
-                && self.solve(Goal::Refines(our_start, start), given)
+                && (self.is_same_address(our_start, start)
+                    || self.solve(Goal::Refines(our_start, start), given))
         });
         self.last_failure = Some(Goal::Holds(claim));
         found
@@ -33,14 +37,41 @@ impl Judge {
 
     /// Like [`Judge::follows`], going by the shapes of the terms alone.
     pub fn follows_plainly(&mut self, claim: Claim, given: Given<'_>, first_access: usize) -> bool {
+        if self.always_holds(claim) {
+            return true;
+        }
         let given = match claim {
             Claim::Access { .. } | Claim::Span { .. } => &given[first_access.min(given.len())..],
             _ => given,
         };
-        self.always_holds(claim)
-            || given.iter().rev().any(|&(known, _)| self.implies(known, claim))
-            || matches!(claim, Claim::Access { range, align, writes }
-                if self.is_covered_in_parts(range, align, writes, given))
+        let mut latest_first = given.iter().rev().map(|it| it.0);
+        match claim {
+            Claim::Zero(bit) => {
+                latest_first.any(|it| matches!(it, Claim::Zero(it) if self.refines(it, bit)))
+            }
+            Claim::Defined(term) => self.is_defined_given(term, given, DEFINED_DEPTH),
+            Claim::Access { range, align, writes } => {
+                latest_first.any(|known| self.implies(known, claim))
+                    || self.is_covered_in_parts(range, align, writes, given)
+            }
+            _ => latest_first.any(|known| self.implies(known, claim)),
+        }
+    }
+
+    /// A term is defined if the source has relied on that, or if all that it is made of is.
+    fn is_defined_given(&mut self, term: Term, given: Given<'_>, depth: u32) -> bool {
+        let node = self.terms[term];
+        let adds_none = match node.kind {
+            Kind::Op(Op::Shl | Op::LShr | Op::AShr | Op::FToSI | Op::FToUI | Op::AnyExt) => false,
+            kind => matches!(kind, Kind::Op(_) | Kind::Extract(_) | Kind::Concat | Kind::Whole),
+        };
+        self.terms.is_defined(term)
+            || given.iter().rev().any(
+                |it| matches!(it.0, Claim::Zero(it) | Claim::Defined(it) if self.refines(it, term)),
+            )
+            || adds_none
+                && depth > 0
+                && node.inputs().iter().all(|&it| self.is_defined_given(it, given, depth - 1))
     }
 
     fn always_holds(&self, claim: Claim) -> bool {
@@ -65,7 +96,6 @@ impl Judge {
     fn implies(&mut self, known: Claim, wanted: Claim) -> bool {
         use Claim::*;
         match (known, wanted) {
-            (Zero(a), Zero(b)) | (Zero(a) | Defined(a), Defined(b)) => self.refines(a, b),
             (
                 Divides { signed, dividend, divisor },
                 Divides { signed: s, dividend: a, divisor: b },

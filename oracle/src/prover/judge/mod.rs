@@ -5,7 +5,9 @@
 mod claims;
 pub(super) mod encode;
 mod quotients;
+mod sharper;
 mod solve;
+mod sums;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -14,7 +16,7 @@ mod worlds;
 use super::claim::Claim;
 use super::smt::Solver;
 use super::terms::{Kind, Poison, Term, Terms};
-use phizz_ir::{IntCond, Op, Width};
+use phizz_ir::Op;
 use rustc_hash::FxHashMap;
 
 /// How deep two terms are compared.
@@ -31,12 +33,23 @@ pub(super) enum Goal {
     Holds(Claim),
 }
 
+/// What an attempt at a proof may use. Each has all that those before it have, and costs more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Means {
+    /// Equal terms, which is enough for passes that only move values about.
+    #[default]
+    Equality,
+    /// The rules for values that are computed in another way.
+    Rules,
+    Solver,
+}
+
 #[derive(Default)]
 pub(super) struct Judge {
     pub terms: Terms,
     pub solver: Solver,
     pub encoder: encode::Encoder,
-    pub uses_solver: bool,
+    pub means: Means,
     pub effort: solve::Effort,
     /// The latest goal that could not be shown on a path.
     pub last_failure: Option<Goal>,
@@ -46,11 +59,12 @@ pub(super) struct Judge {
 }
 
 impl Judge {
-    /// Forgets all terms, for an attempt that is `thorough` or not.
-    pub fn start(&mut self, thorough: bool) {
+    /// Forgets all terms, for a new attempt.
+    pub fn start(&mut self, means: Means) {
         self.terms.clear();
         self.sweeper.clear();
-        (self.uses_solver, self.terms.is_thorough, self.last_failure) = (thorough, thorough, None);
+        (self.means, self.last_failure) = (means, None);
+        self.terms.is_thorough = means >= Means::Rules;
         if !self.answers.is_empty() {
             self.answers = FxHashMap::default();
         }
@@ -66,7 +80,7 @@ impl Judge {
     /// Whether `source` could have been `target` on any path. This is quick to give up.
     pub fn refines_freely(&mut self, source: Term, target: Term) -> bool {
         self.refines(source, target)
-            || self.uses_solver
+            || self.means == Means::Solver
                 && self.have_one_sort(source, target)
                 && self.resemble(source, target)
                 && self.ask(Goal::Refines(source, target), &[], true)
@@ -92,58 +106,49 @@ impl Judge {
             Kind::Undefined => return is_value && self.terms.facts(target).poison == Poison::Never,
             _ => {}
         }
-        if let Some(sharper) = self.sharpened(source).filter(|_| a.kind != b.kind) {
-            return self.refines(sharper, target);
-        }
-        if self.uses_solver
-            && quotients::is_same_quotient(&mut self.terms, source, target) == Some(true)
-        {
-            return true;
-        }
-        let is_widened = matches!((a.kind, b.kind), (Kind::Op(_), Kind::Extract(0)));
-        let splits = a.kind == Kind::Concat || b.kind == Kind::Concat;
-        let alike = a.kind == b.kind && !a.inputs().is_empty();
-        if !(alike || splits || is_widened || a.kind.is_world() || a.kind == Kind::Whole)
-            || self.depth == DEPTH
-        {
+        let is_rearranged = matches!(b.kind, Kind::Concat | Kind::Frozen);
+        if a.inputs().is_empty() && !is_rearranged || self.depth == DEPTH {
             return false;
         } else if let Some(&answer) = self.answers.get(&(source, target)) {
             return answer;
         }
         self.depth += 1;
-        let answer = match a.kind {
-            _ if splits => self.refines_in_parts(source, target),
-            // Filling in undefined bits does not keep the order between two values.
-            Kind::Frozen => false,
-            _ if is_widened => self.refines_when_widened(source, b.inputs[0]),
-            _ if alike && self.refines_by_inputs(source, target) => true,
-            Kind::Whole => self.refines(a.inputs[0], target) && self.is_whole(target),
-            _ => a.kind.is_world() && self.refines_by_bytes(source, target),
-        };
+        let answer = self.refines_by_shape(source, target)
+            || is_value && self.terms.is_thorough && self.refines_by_rules(source, target);
         self.depth -= 1;
         self.answers.insert((source, target), answer);
         answer
     }
 
-    /// A term with the same defined bits as `term` and perhaps more, as machines compute them.
-    fn sharpened(&mut self, term: Term) -> Option<Term> {
-        let (node, terms) = (self.terms[term], &mut self.terms);
-        let ([a, b, _], Kind::Op(op)) = (node.inputs, node.kind) else { return None };
-        if a == b && matches!(op, Op::Sub | Op::Xor) {
-            return Some(terms.constant(node.width, 0));
+    fn refines_by_shape(&mut self, source: Term, target: Term) -> bool {
+        let (a, b) = (self.terms[source], self.terms[target]);
+        match (a.kind, b.kind) {
+            (Kind::Concat, _) | (_, Kind::Concat) => self.refines_in_parts(source, target),
+            // Filling in undefined bits does not keep the order between two values.
+            (Kind::Frozen, _) => false,
+            (Kind::Op(_), Kind::Extract(0)) => self.refines_when_widened(source, b.inputs[0]),
+            _ if a.kind == b.kind && self.refines_by_inputs(source, target) => true,
+            (Kind::Whole, _) => self.refines(a.inputs[0], target) && self.is_whole(target),
+            _ => a.kind.is_world() && self.refines_by_bytes(source, target),
         }
-        let number = (op.arity() == 2).then(|| terms.known(b)).flatten()?;
-        match op {
-            Op::Add if number == 0 => Some(a),
-            Op::Mul if number.is_power_of_two() => {
-                Some(terms.with(Op::Shl, a, number.ilog2().into()))
-            }
-            Op::ICmp(IntCond::Slt) if number == 0 => {
-                Some(terms.extract(a, terms.width(a).bits() - 1, Width::BIT))
-            }
-            Op::ICmp(IntCond::Ult) if number == 0 => Some(terms.constant(Width::BIT, 0)),
-            _ => None,
-        }
+    }
+
+    /// Whether `target` is one of the known other ways to compute `source`.
+    fn refines_by_rules(&mut self, source: Term, target: Term) -> bool {
+        let terms = &mut self.terms;
+        let unfrozen = terms.unfrozen(target);
+        sums::spreads_upwards(terms, source) && sums::is_same_sum(terms, source, target)
+            || terms.are_same_memory(source, target)
+            || quotients::is_same_quotient(terms, source, target) == Some(true)
+            || sharper::sharper_forms(terms, source).into_iter().any(|it| self.refines(it, target))
+            || unfrozen != target && self.refines(source, unfrozen)
+    }
+
+    /// Whether `target` is the address `source`, if that has no undefined bit.
+    pub fn is_same_address(&mut self, source: Term, target: Term) -> bool {
+        source == target
+            || self.terms.is_thorough && sums::is_same_sum(&mut self.terms, source, target)
+            || self.refines_freely(source, target)
     }
 
     fn is_whole(&self, term: Term) -> bool {
@@ -183,9 +188,23 @@ impl Judge {
                 && refines(a.inputs[1], b.inputs[0])
     }
 
+    /// An access at an undefined address has no meaning, and yet the target may adopt its term from
+    /// a path that it is not on. Then the address must not stand for two different ones.
+    fn is_one_place(&mut self, source: Term, target: Term) -> bool {
+        source == target
+            || !self.terms.is_thorough
+            || self.terms.is_defined(source)
+            || sums::is_same_sum(&mut self.terms, source, target)
+    }
+
     /// Every operation gives a more defined result for more defined inputs.
     fn refines_by_inputs(&mut self, source: Term, target: Term) -> bool {
         let (a, b) = (self.terms[source], self.terms[target]);
+        if matches!(a.kind, Kind::Load | Kind::Store)
+            && !self.is_one_place(a.inputs[1], b.inputs[1])
+        {
+            return false;
+        }
         // The solver does not look into these, so it is asked about their inputs instead.
         let is_closed = !encode::Encoder::knows(a.kind);
         let refines = |(&a, &b): (&Term, &Term)| {

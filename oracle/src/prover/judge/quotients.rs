@@ -24,8 +24,21 @@ struct Dividend<'a> {
     points: Scaled,
 }
 
-/// Whether `source` is a division by a constant that `target` gives the same result as.
+/// Whether `source` is a division by a constant, or bits of one, that `target` gives too.
 pub(super) fn is_same_quotient(terms: &mut Terms, source: Term, target: Term) -> Option<bool> {
+    let (Kind::Extract(ours), Kind::Extract(theirs)) = (terms[source].kind, terms[target].kind)
+    else {
+        return is_whole_quotient(terms, source, target);
+    };
+    let [quotient, product] = [source, target].map(|term| terms[term].inputs[0]);
+    terms.applied(quotient, Op::UDiv)?;
+    let (width, top) =
+        (terms.width(quotient), terms.high(product, theirs.checked_sub(ours)?.into()));
+    let whole = (terms.width(top) <= width).then(|| terms.pad_with_zeros(top, width))?;
+    is_whole_quotient(terms, quotient, whole)
+}
+
+fn is_whole_quotient(terms: &mut Terms, source: Term, target: Term) -> Option<bool> {
     let (Kind::Op(op @ (Op::UDiv | Op::SDiv)), [term, divisor, _]) =
         (terms[source].kind, terms[source].inputs)
     else {
@@ -117,6 +130,11 @@ impl Dividend<'_> {
             Kind::Op(Op::Mul) if self.is_dividend(a, depth) && node.width.bits() <= 64 => {
                 let factor = node.width.signed(self.terms.known(b)?);
                 Some(self.points.map(|x| x * factor))
+            }
+            // A step on the way may itself be the quotient of a small dividend, and be adopted.
+            Kind::Op(Op::UDiv) if self.is_dividend(a, depth) => {
+                let divisor = i128::try_from(self.terms.known(b)?).ok().filter(|&it| it > 0)?;
+                Some(self.exact(a, false, depth)?.map(|x| x / divisor))
             }
             Kind::Op(Op::Add) => self.sum(a, b, depth).or_else(|| self.sum(b, a, depth)),
             _ => None,

@@ -4,7 +4,7 @@
 //! which allows for more than can happen, and so is sound.
 
 use super::encode::{BYTE, Encoder};
-use super::{Given, Goal, Judge};
+use super::{Given, Goal, Judge, Means};
 use crate::prover::claim::Claim;
 use crate::prover::smt::{Answer, Formula};
 use crate::prover::terms::{ADDRESS, Facts, Kind, Poison, Term};
@@ -40,7 +40,8 @@ const TARGET: u8 = 2;
 impl Judge {
     /// Whether the solver finds that `goal` holds wherever `given` does.
     pub(super) fn solve(&mut self, goal: Goal, given: Given<'_>) -> bool {
-        if !self.uses_solver {
+        if self.means != Means::Solver {
+            self.last_failure = Some(goal);
             return false;
         }
         let is_useful = |claim: &Claim| match *claim {
@@ -68,7 +69,7 @@ impl Judge {
 
     /// One query. If it `stays_near`, it does not look into what both of its terms share.
     pub(super) fn ask(&mut self, goal: Goal, claims: &[Claim], stays_near: bool) -> bool {
-        if !self.uses_solver || self.is_exhausted() {
+        if self.means != Means::Solver || self.is_exhausted() {
             return false;
         }
         let mut roots = BTreeMap::<Term, u8>::new();

@@ -5,7 +5,7 @@
 
 use super::{Goal, Judge};
 use crate::interpreter::mix;
-use crate::prover::terms::{Kind, Node, Term, Terms, types_of};
+use crate::prover::terms::{ADDRESS, Kind, Node, Term, Terms, types_of};
 use phizz_ir::semantics::{Concrete, compute};
 use phizz_ir::{EntityRef, Op, Part, Type, Width};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -118,10 +118,10 @@ impl Judge {
         let mut widths = self.sweeper.widths & whole.mask() & !u128::from(!is_bit);
         while let Some(width) = Width::new(128 - widths.leading_zeros()) {
             widths &= width.mask() >> 1;
-            let key = self.sweeper.key(&self.terms, term, width);
-            let Some(candidates) = self.sweeper.by_samples.get(&key) else { continue };
-            let candidates: SmallVec<[Term; CANDIDATES]> =
-                candidates.iter().rev().take(CANDIDATES).copied().collect();
+            let candidates = self.candidates(term, width);
+            if candidates.is_empty() {
+                continue;
+            }
             let low = self.terms.low(term, width);
             if self.sweeper.known.contains(&low) {
                 return term;
@@ -134,6 +134,22 @@ impl Judge {
             }
         }
         term
+    }
+
+    /// An address of the source that `address`, one of the target's, equals if it is defined. The
+    /// access then has to show that it is.
+    pub fn adopt_address(&mut self, address: Term) -> Option<Term> {
+        if self.is_familiar(address) {
+            return Some(address);
+        }
+        self.candidates(address, ADDRESS).into_iter().find(|&it| self.is_same_address(it, address))
+    }
+
+    /// The latest terms of the source that look like the low bits of `term`.
+    fn candidates(&mut self, term: Term, width: Width) -> SmallVec<[Term; CANDIDATES]> {
+        let key = self.sweeper.key(&self.terms, term, width);
+        let all = self.sweeper.by_samples.get(&key).into_iter().flatten();
+        all.rev().take(CANDIDATES).copied().collect()
     }
 
     /// Whether `term` only rearranges what the source has computed.

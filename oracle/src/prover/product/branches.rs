@@ -57,13 +57,19 @@ impl Walk<'_, '_> {
         }
         // A branch that only the source has is more likely, unless the target's is part of a select.
         let is_idle = self.only_way(SOURCE, path.cursors[SOURCE].at, &ours).is_some();
+        // The tests that a switch has become are not selects.
+        let is_switch =
+            self.judge.terms.width(ours.selector) != Width::BIT && known[SOURCE].is_none();
+        if is_switch && !is_idle && known[TARGET].is_none() {
+            return self.fork_alone(SOURCE, path);
+        }
         for side in if is_idle { [SOURCE, TARGET] } else { [TARGET, SOURCE] } {
             if let Some(progress) = self.pass_quietly(side, path)? {
                 return Ok(progress);
             }
         }
         // After the source has forked alone, the target is the one that has to catch up.
-        let is_behind = path.forks_alone % 2 == 1 && ours.cases.len() <= 2;
+        let is_behind = path.forks_alone % 2 == 1 && !is_switch;
         self.fork_alone(if is_behind { TARGET } else { SOURCE }, path)
     }
 
@@ -165,7 +171,11 @@ impl Walk<'_, '_> {
         } else {
             let values = ours.cases.iter().chain(&theirs.cases).map(|case| case.0);
             ways.extend(values.map(|value| (ours.exit(value), theirs.exit(value), None)));
-            if ours.cases.len() as u128 <= width.mask() {
+            let greatest = width.mask() & !self.judge.terms.facts(ours.selector).zeros;
+            let lists_all = |it: &Decision| {
+                it.cases.partition_point(|case| case.0 <= greatest) as u128 > greatest
+            };
+            if !lists_all(ours) && !lists_all(theirs) {
                 ways.push((ours.otherwise, theirs.otherwise, None));
             }
             ways.sort_unstable();
@@ -299,7 +309,7 @@ impl Walk<'_, '_> {
 
     fn ways_by(&mut self, pivot: &Pivot, decision: &Decision) -> Option<Vec<Way>> {
         let parts = pivot.split(&self.judge.terms, decision)?;
-        let explains = self.strategy.thorough && parts.len() > 1;
+        let explains = self.strategy.is_thorough() && parts.len() > 1;
         let way = |(exit, pivot): (_, Pivot)| {
             let zero = explains.then(|| pivot.excluded(&mut self.judge.terms));
             Way { exit, zero, pivot: Some(Rc::new(pivot)) }

@@ -24,7 +24,7 @@ impl Walk<'_, '_> {
         depth: u32,
     ) -> Result<Option<Cursor>, Obstacle> {
         let selector = decision.selector;
-        if !self.strategy.thorough
+        if !self.strategy.is_thorough()
             || self.judge.terms.width(selector) != Width::BIT
             || depth > NESTING
         {
@@ -35,7 +35,7 @@ impl Walk<'_, '_> {
             self.sides[side].log.claim(Claim::Defined(selector));
         }
         let (mut start, mut ends) = (self.mark(side), [cursor; 2]);
-        let mut written = BTreeMap::<Place, [Option<Term>; 2]>::new();
+        let mut written = BTreeMap::<Place, [Option<Result<Term, Obstacle>>; 2]>::new();
         for (arm, arm_end) in ends.iter_mut().enumerate() {
             let Some(exit) = decision.exit(arm as u128) else { return Ok(None) };
             let Some(end) = self.run_arm(side, cursor, exit, start, depth)? else {
@@ -43,7 +43,7 @@ impl Walk<'_, '_> {
             };
             let registers = &self.sides[side].registers;
             for place in registers.changed_since(start.registers) {
-                written.entry(place).or_default()[arm] = registers.get(place).ok();
+                written.entry(place).or_default()[arm] = Some(registers.get(place));
             }
             if side == TARGET {
                 start.claims = self.mark(side).claims;
@@ -54,10 +54,12 @@ impl Walk<'_, '_> {
         if ends[0].at != ends[1].at {
             return Ok(None);
         }
+        // A frozen condition is one of the values that it could have had.
+        let selector = if side == TARGET { self.judge.terms.unfrozen(selector) } else { selector };
         let (terms, registers) = (&mut self.judge.terms, &mut self.sides[side].registers);
         for (place, values) in written {
-            let merged = match values.map(|value| value.or(registers.get(place).ok())) {
-                [Some(zero), Some(one)] => {
+            let merged = match values.map(|value| value.unwrap_or(registers.get(place))) {
+                [Ok(zero), Ok(one)] => {
                     if terms.facts(zero).join(*terms.facts(one)).poison == Poison::Partly {
                         return Ok(None);
                     }

@@ -69,6 +69,8 @@ pub(super) struct Graph {
     terms: Vec<Term>,
     /// Each cut to look at, after a rank, and whether it comes after the cuts of that rank.
     queue: BinaryHeap<Reverse<(u32, bool, CutId)>>,
+    /// The cuts that have had a gap, each after the last rank that can lead back to it.
+    gaps: BinaryHeap<Reverse<(u32, CutId)>>,
     now: Time,
 }
 
@@ -80,6 +82,7 @@ impl Graph {
         self.places.clear();
         self.terms.clear();
         self.queue.clear();
+        self.gaps.clear();
         self.now = 0;
         let at = super::entries(walk.functions);
         let entry = self.cut_at(walk, at);
@@ -89,7 +92,10 @@ impl Graph {
         self.cuts[entry].invariant = Some(Invariant { terms, sources, variables: Vec::new() });
         self.walk_from(walk, entry);
         for _ in 0..ROUNDS {
-            while let Some(Reverse((.., id))) = self.queue.pop() {
+            while let Some(Reverse((rank, _, id))) = self.queue.pop() {
+                if let Some(gap) = self.settled_gap(rank) {
+                    return Err(gap);
+                }
                 self.visit(walk, id, false);
                 if walk.fuel == 0 {
                     return Err(Gap { obstacle: Obstacle::TooLong, at: self.cuts[id].at });
@@ -104,6 +110,17 @@ impl Graph {
             reached[1..].iter().for_each(|&id| self.visit(walk, id, true));
         }
         Err(Gap { obstacle: Obstacle::TooLong, at })
+    }
+
+    /// A gap that no weaker invariant will close, since the search has left its loops behind.
+    fn settled_gap(&mut self, rank: u32) -> Option<Gap> {
+        while let Some(&Reverse((_, id))) = self.gaps.peek().filter(|it| it.0.0 < rank) {
+            self.gaps.pop();
+            if self.cuts[id].gap.is_some() {
+                return self.cuts[id].gap;
+            }
+        }
+        None
     }
 
     fn reachable(&self, entry: CutId) -> Vec<CutId> {
@@ -201,7 +218,7 @@ impl Graph {
             let terms: Vec<&[Term]> =
                 ways.iter().map(|way| &self.terms[way.terms..][..count]).collect();
             let (varying, sources, tracks_bits) =
-                (&cut.varying, cut.sources, walk.strategy.thorough);
+                (&cut.varying, cut.sources, walk.strategy.is_thorough());
             let follows_seams = cut.guesses < FINE_GUESSES;
             let arrivals =
                 Arrivals { ways: &terms, forward, varying, sources, tracks_bits, follows_seams };
@@ -235,6 +252,9 @@ impl Graph {
                 self.cuts[id].successors.push(to);
                 Ok(())
             });
+        }
+        if self.cuts[id].gap.is_some() {
+            self.gaps.push(Reverse((self.order.end_of_all_loops(self.cuts[id].block), id)));
         }
         successors.extend(&self.cuts[id].successors);
         successors.sort_unstable();

@@ -16,6 +16,8 @@ type Row = SmallVec<[Term; 4]>;
 
 /// How many pairs of lanes that are not plainly equal are compared at one cut.
 const COMPARISONS: usize = 20_000;
+/// How many operations may stand between a lane and the variables that it is computed from.
+const DERIVED_DEPTH: u32 = 3;
 
 /// The ways into a cut.
 pub(super) struct Arrivals<'a> {
@@ -86,6 +88,7 @@ pub(super) fn infer(judge: &mut Judge, arrivals: &Arrivals<'_>, invariant: &mut 
             inference.lanes.push(Lane { binding, row, term: first[index], class: None });
         }
         inference.relate_the_rest();
+        inference.derive_the_rest(invariant);
     }
     for lane in &inference.lanes[..changing] {
         let term = &mut invariant.terms[lane.binding.index];
@@ -229,6 +232,41 @@ impl Inference<'_> {
         }
     }
 
+    /// Spells a lane that only one function has by the other's variables, if it is computed from
+    /// them alike on every way. The other may then compute it later.
+    fn derive_the_rest(&mut self, invariant: &Invariant) {
+        let is_one_sided = |lane: &Lane| {
+            lane.class.is_some_and(|it| self.classes[it].in_source != self.classes[it].in_target)
+        };
+        if !self.judge.terms.is_thorough || !self.lanes.iter().any(is_one_sided) {
+            return;
+        }
+        let lonely: Vec<usize> =
+            (0..self.lanes.len()).filter(|&at| is_one_sided(&self.lanes[at])).collect();
+        let (ways, terms) = (self.arrivals.ways, &mut self.judge.terms);
+        // The last way is the least likely to have had a constant folded into it.
+        let way = ways.len() - 1;
+        let mut variables = [FxHashMap::default(), FxHashMap::default()];
+        for lane in self.lanes.iter().filter(|lane| lane.class.is_some()) {
+            let side = usize::from(lane.binding.index >= self.arrivals.sources);
+            variables[side].entry(lane.row[way]).or_insert(lane.term);
+        }
+        for at in lonely {
+            let lane = &mut self.lanes[at];
+            let others = &variables[usize::from(lane.binding.index < self.arrivals.sources)];
+            if others.contains_key(&lane.row[way]) {
+                continue;
+            }
+            let guess = generalised(terms, lane.row[way], others, DERIVED_DEPTH);
+            let mut rows = ways.iter().zip(&lane.row);
+            if guess != lane.row[way]
+                && rows.all(|(way, &it)| invariant.instance(terms, guess, way) == it)
+            {
+                lane.term = guess;
+            }
+        }
+    }
+
     /// Whether the low bits of `target` refine `source` on every way.
     fn is_refined(&mut self, source: usize, target: usize) -> bool {
         let (ours, theirs) = (&self.lanes[source].row, &self.lanes[target].row);
@@ -266,6 +304,26 @@ impl Inference<'_> {
             lane.row.fill(only);
         }
     }
+}
+
+/// `term` with `variables` in the place of what they stand for, so far down.
+fn generalised(
+    terms: &mut Terms,
+    term: Term,
+    variables: &FxHashMap<Term, Term>,
+    depth: u32,
+) -> Term {
+    if term == Term::NONE || is_uniform(terms, term) {
+        return term;
+    } else if let Some(&variable) = variables.get(&term) {
+        return variable;
+    }
+    let node = terms[term];
+    if depth == 0 || !matches!(node.kind, Kind::Op(_) | Kind::Extract(_) | Kind::Concat) {
+        return term;
+    }
+    let inputs = node.inputs.map(|input| generalised(terms, input, variables, depth - 1));
+    if inputs == node.inputs { term } else { terms.rebuild(node, inputs) }
 }
 
 /// Whether `term` can be cut anywhere at no cost.

@@ -45,7 +45,7 @@ impl Invariant {
     }
 
     /// `term` with the cut's variables bound.
-    fn instance(&self, terms: &mut Terms, term: Term, arriving: &[Term]) -> Term {
+    pub fn instance(&self, terms: &mut Terms, term: Term, arriving: &[Term]) -> Term {
         let Some(&(first, _)) = self.variables.first() else { return term };
         if term < first || term == Term::NONE {
             return term;

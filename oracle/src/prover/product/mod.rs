@@ -18,7 +18,7 @@ mod walk;
 
 use super::Obstacle;
 use super::code::{Code, Log, Place, Registers, Rules};
-use super::judge::Judge;
+use super::judge::{Judge, Means};
 use super::terms::{Facts, Kind, Term};
 use crate::analysis::refill;
 use crate::interpreter::{Image, Input};
@@ -51,8 +51,14 @@ enum Cuts {
 #[derive(Clone, Copy)]
 struct Strategy {
     cuts: Cuts,
+    means: Means,
+}
+
+impl Strategy {
     /// Whether to do all that is only needed when the two compute with different instructions.
-    thorough: bool,
+    fn is_thorough(self) -> bool {
+        self.means >= Means::Rules
+    }
 }
 
 /// What a proof could not show, and the instruction that each function had come to.
@@ -78,6 +84,7 @@ pub(super) struct Product {
     sides: [Side; 2],
     graph: graph::Graph,
     scratch: walk::Scratch,
+    rules: Rules,
 }
 
 impl Product {
@@ -92,21 +99,21 @@ impl Product {
         let at = entries(functions);
         self.check_frames(functions).map_err(|obstacle| Gap { obstacle, at })?;
         let [source, target] = self.sides.each_ref().map(|side| &side.code.survey);
-        let attempts = [
-            (Cuts::Branches, false),
-            (Cuts::SameBlocks, true),
-            (Cuts::Joins, true),
-            (Cuts::Branches, true),
-        ];
-        // Instruction selection leaves too little as it was for the first.
-        let skipped = usize::from(source.has_target_code != target.has_target_code);
+        let first = if source.has_target_code != target.has_target_code {
+            (Cuts::SameBlocks, Means::Rules)
+        } else if source.switches > target.switches {
+            // A cut at a switch would part it from what the first of its tests has computed.
+            (Cuts::SameBlocks, Means::Equality)
+        } else {
+            (Cuts::Branches, Means::Equality)
+        };
+        let later = [Cuts::SameBlocks, Cuts::Joins, Cuts::Branches].map(|it| (it, Means::Solver));
         let mut gaps = Vec::new();
-        for (cuts, thorough) in attempts.into_iter().skip(skipped) {
+        for (cuts, means) in [first].into_iter().chain(later) {
             if judge.is_exhausted() {
                 break;
             }
-            let (graph, mut walk) =
-                self.start(judge, image, functions, Strategy { cuts, thorough });
+            let (graph, mut walk) = self.start(judge, image, functions, Strategy { cuts, means });
             match graph.prove(&mut walk) {
                 Ok(()) => return Ok(()),
                 Err(gap) => gaps.push(gap),
@@ -127,7 +134,7 @@ impl Product {
         gap: Inst,
         replay: &mut dyn FnMut(Input) -> bool,
     ) -> u32 {
-        let strategy = Strategy { cuts: Cuts::Branches, thorough: true };
+        let strategy = Strategy { cuts: Cuts::Branches, means: Means::Solver };
         let unrolling = Some(Unrolling::towards(functions[SOURCE], gap, replay));
         let walk = self.start(judge, image, functions, strategy).1;
         Walk { unrolling, fuel: walk.fuel.min(SEARCH_FUEL), ..walk }.unroll(entries(functions))
@@ -140,7 +147,7 @@ impl Product {
         functions: [&'a Function; 2],
         strategy: Strategy,
     ) -> (&'a mut graph::Graph, Walk<'a, 'static>) {
-        judge.start(strategy.thorough);
+        judge.start(strategy.means);
         self.scratch = walk::Scratch::default();
         for (side, function) in self.sides.iter_mut().zip(functions) {
             side.registers.reset(&side.code.places);
@@ -148,21 +155,13 @@ impl Product {
         }
         let [source, target] = self.sides.each_ref().map(|side| &side.code.survey);
         let fuel = FUEL_PER_OPERAND * (source.size + target.size) + SPARE_FUEL;
-        let rules = Rules {
-            poison: target.has_poison,
-            lifetimes: target.has_lifetimes,
-            traps: source.has_conditional_traps,
-            freeze: !functions[TARGET]
-                .properties
-                .intersects(Properties::SELECTED | Properties::ALLOCATED),
-        };
-        let Self { sides, graph, scratch } = self;
+        let Self { sides, graph, scratch, rules } = self;
         (
             graph,
             Walk {
                 functions,
                 image,
-                rules,
+                rules: *rules,
                 strategy,
                 sides,
                 judge,
@@ -177,8 +176,16 @@ impl Product {
         let [source, target] = self.sides.each_mut().map(|side| &mut side.code);
         source.survey.take(functions[SOURCE]);
         target.survey.take(functions[TARGET]);
-        source.prepare(functions[SOURCE], &target.survey);
-        target.prepare(functions[TARGET], &source.survey);
+        let is_machine_code =
+            functions[TARGET].properties.intersects(Properties::SELECTED | Properties::ALLOCATED);
+        self.rules = Rules {
+            poison: target.survey.has_poison,
+            lifetimes: target.survey.has_lifetimes,
+            traps: source.survey.has_conditional_traps,
+            freeze: !is_machine_code,
+        };
+        source.prepare(functions[SOURCE], &target.survey, self.rules);
+        target.prepare(functions[TARGET], &source.survey, self.rules);
         self.graph.order.compute(functions[SOURCE]);
     }
 

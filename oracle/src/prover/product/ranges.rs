@@ -113,7 +113,8 @@ impl Pivot {
         }
         let (mut inputs, mut is_too_wide) = ([(0, 0); 3], false);
         for (bounds, &input) in inputs.iter_mut().zip(node.inputs()) {
-            match self.evaluate(terms, input, values, depth - 1) {
+            match self.evaluate(terms, input, values, depth - u32::from(node.kind != Kind::Concat))
+            {
                 Ok(interval) => *bounds = interval,
                 Err(Stuck::TooWide) => is_too_wide = true,
                 Err(Stuck::Foreign) => return Err(Stuck::Foreign),

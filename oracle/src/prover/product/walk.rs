@@ -205,10 +205,19 @@ impl Walk<'_, '_> {
                 Err(obstacle) => {
                     self.look_for_witness(&fork.path, obstacle);
                     gap = gap.or(Some(Gap { obstacle, at }));
+                    self.drop_siblings(&fork.path);
                 }
             }
         }
         gap
+    }
+
+    /// Where a path has failed after one function forked alone, the two are out of step, and the
+    /// many other ways through those forks have nothing to add to a proof that already has a gap.
+    fn drop_siblings(&mut self, failed: &Path) {
+        if failed.forks_alone > 0 && self.unrolling.is_none() {
+            while self.scratch.forks.pop_if(|fork| fork.path.forks_alone > 0).is_some() {}
+        }
     }
 
     /// Whether the source cannot take the path in hand without undefined behaviour.

@@ -45,7 +45,7 @@ pub enum Answer {
     Never,
     /// It is 1 for these values.
     Example(Model),
-    /// It takes Z3 to tell, and this build has none.
+    /// It takes Z3 to tell, and this build has none or its limit is 0.
     NeedsZ3,
     /// Z3 reached its resource limit.
     TooHard,
@@ -73,6 +73,7 @@ enum Outcome {
 /// Tries a formula on likely values, or on all if they are few, and then asks Z3.
 pub struct Solver {
     /// How much Z3 may spend on one query, in its own units, which do not depend on the machine.
+    /// With 0 it is never asked, and the answers are those of a build without it.
     pub limit: u32,
     /// If set, each new query that takes Z3 is added here as SMT-LIB text.
     pub queries: Option<Vec<String>>,
@@ -97,6 +98,11 @@ impl Default for Solver {
 impl Solver {
     /// About a second's work.
     pub const DEFAULT_LIMIT: u32 = 4_000_000;
+
+    /// Whether Z3 is ever asked.
+    pub const fn uses_z3(&self) -> bool {
+        HAS_Z3 && self.limit > 0
+    }
 
     /// Starts counting what is [spent](Solver::spent) afresh.
     pub(super) fn start_round(&mut self) {
@@ -125,7 +131,7 @@ impl Solver {
     fn answer(&mut self, formulas: &Formulas, bit: Formula, is_repeatable: bool) -> Answer {
         let (mut query, variables) = Query::new(formulas, bit);
         (query.limit, query.is_repeatable) = (self.limit, is_repeatable);
-        let size = query.nodes.len();
+        let (size, uses_z3) = (query.nodes.len(), self.uses_z3());
         let (outcome, paid) = self.outcomes.entry(query).or_insert_with_key(|query| {
             trials::try_values(query).map(|outcome| (outcome, None)).unwrap_or_else(|| {
                 self.queries.iter_mut().for_each(|queries| queries.push(query.to_string()));
@@ -144,7 +150,7 @@ impl Solver {
             Outcome::Example(values) => {
                 Answer::Example(Model(variables.into_iter().zip(values.iter().copied()).collect()))
             }
-            Outcome::Open if HAS_Z3 => Answer::TooHard,
+            Outcome::Open if uses_z3 => Answer::TooHard,
             Outcome::Open => Answer::NeedsZ3,
         }
     }

@@ -11,6 +11,9 @@ use z3::{Config, Params, SatResult, Tactic};
 const FIRST_TRY: u32 = 16;
 
 pub(super) fn solve(query: &Query) -> Outcome {
+    if query.limit == 0 {
+        return Outcome::Open;
+    }
     let text = query.to_string();
     let text = text.trim_end().trim_end_matches("(check-sat)");
     if !query.is_repeatable

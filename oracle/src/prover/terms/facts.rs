@@ -32,6 +32,11 @@ impl Facts {
         Self { undefined: width.mask(), ..Self::default() }
     }
 
+    /// The bits that are always a defined 0.
+    pub fn sure_zeros(self) -> u128 {
+        self.zeros & !self.undefined
+    }
+
     /// What holds of both.
     #[must_use]
     pub fn join(self, other: Self) -> Self {
@@ -63,7 +68,7 @@ impl Terms {
     pub(super) fn deduce(&self, node: &Node) -> Facts {
         let of =
             |input: Term| if input == Term::NONE { Facts::default() } else { self.facts[input] };
-        let [a, b, c] = node.inputs.map(of);
+        let (a, b, c) = (of(node.inputs[0]), of(node.inputs[1]), of(node.inputs[2]));
         let all = Facts { zeros: 0, ..a.join(b).join(c) };
         let any_undefined = if all.undefined == 0 { 0 } else { u128::MAX };
         let in_parts = if all.poison == Poison::Never { Poison::Never } else { Poison::Partly };
@@ -91,7 +96,7 @@ impl Terms {
             }
             Kind::Whole => Facts { poison: Poison::Wholly, ..a },
             Kind::Thawed => Facts { poison: Poison::Never, ..a },
-            Kind::Frozen => Facts { zeros: a.zeros & !a.undefined, ..Facts::default() },
+            Kind::Frozen => Facts { zeros: a.sure_zeros(), ..Facts::default() },
             Kind::List | Kind::Opaque(..) | Kind::Choice(..) => {
                 Facts { undefined: any_undefined, poison: Poison::Never, ..all }
             }
@@ -136,7 +141,7 @@ impl Terms {
                 (upwards(either), !u128::MAX.unbounded_shl(low) | high)
             }
             Op::Select if a.undefined == 0 => (either, b.zeros & c.zeros),
-            Op::Select => (u128::MAX, b.zeros & c.zeros),
+            Op::Select => (!(b.sure_zeros() & c.sure_zeros()), b.zeros & c.zeros),
             Op::SExt => {
                 let sign = |bits: u128| from.signed(bits) as u128;
                 (sign(a.undefined), sign(a.zeros))

@@ -99,6 +99,19 @@ impl Terms {
         load
     }
 
+    /// Whether two terms of one width are the same bits of memory, taken from different loads.
+    pub fn are_same_memory(&mut self, a: Term, b: Term) -> bool {
+        let [a, b] = [a, b].map(|term| {
+            let (load, bit) = match self[term].kind {
+                Kind::Extract(offset) => (self[self[term].inputs[0]], offset),
+                _ => (self[term], 0),
+            };
+            let range = (load.kind == Kind::Load).then(|| self.range(load.inputs[1], 1))?;
+            Some((load.inputs[0], range.byte((bit / 8).into()), bit % 8))
+        });
+        a.is_some() && a == b
+    }
+
     /// The world in which `range` holds `value`, which fills it.
     pub fn store(&mut self, world: Term, range: Range, value: Term) -> Term {
         let address = self.start(range);

@@ -4,7 +4,9 @@
 //! for the state of the world. Every rewrite here gives a term that is *equal* to the one asked
 //! for, in each bit and for each value of the variables.
 
+mod comparisons;
 mod facts;
+mod logic;
 mod memory;
 mod operations;
 mod slices;
@@ -14,9 +16,10 @@ pub(super) use memory::Range;
 pub(super) use operations::types_of;
 
 use cranelift_entity::PrimaryMap;
+use hashbrown::HashTable;
 use phizz_ir::{Op, Slot, Symbol, Width};
-use rustc_hash::FxHashMap;
-use std::collections::hash_map::Entry;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 use std::ops::Index;
 
 /// A handle for a [`Node`]. A term's inputs have lower handles than it has.
@@ -89,7 +92,7 @@ impl Kind {
 }
 
 /// One term. A world or a list has no width of its own, and is given one bit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Node {
     pub kind: Kind,
     pub width: Width,
@@ -102,6 +105,12 @@ impl Node {
         let count = self.inputs.iter().take_while(|&&input| input != Term::NONE).count();
         &self.inputs[..count]
     }
+
+    #[inline]
+    fn hash(&self) -> u64 {
+        let [a, b, c] = self.inputs.map(|input| u64::from(input.0));
+        FxBuildHasher.hash_one((self.kind, a << 32 | b, c << 8 | u64::from(self.width.bits())))
+    }
 }
 
 /// All the terms of one proof.
@@ -109,11 +118,11 @@ impl Node {
 pub(super) struct Terms {
     nodes: PrimaryMap<Term, Node>,
     facts: PrimaryMap<Term, Facts>,
-    handles: FxHashMap<Node, Term>,
+    handles: HashTable<Term>,
     names: FxHashMap<Box<str>, Name>,
     /// The size of each symbol and slot that has been named.
     extents: FxHashMap<Term, Extent>,
-    /// Whether to spell loads and remainders in the ways that instruction selection computes them.
+    /// Whether to use the rules that only matter if the two functions compute in different ways.
     pub is_thorough: bool,
     /// The loads so far, by world and base.
     loads: FxHashMap<(Term, Term), Vec<(Range, Term)>>,
@@ -142,7 +151,7 @@ impl Terms {
         // Clearing a table costs as much as it is large, so one huge proof must not tax the rest.
         let used = self.handles.len();
         self.handles.clear();
-        self.handles.shrink_to(4 * used.max(1024));
+        self.handles.shrink_to(4 * used.max(1024), |_| 0);
         self.nodes.clear();
         self.facts.clear();
         self.names.clear();
@@ -167,16 +176,26 @@ impl Terms {
     }
 
     /// The term for exactly this node, with no rewriting.
+    #[inline]
     pub fn make(&mut self, kind: Kind, width: Width, inputs: &[Term]) -> Term {
-        let inputs = [0, 1, 2].map(|index| inputs.get(index).copied().unwrap_or(Term::NONE));
-        let node = Node { kind, width, inputs };
-        let term = match self.handles.entry(node) {
-            Entry::Occupied(known) => return *known.get(),
-            Entry::Vacant(entry) => *entry.insert(self.nodes.push(node)),
-        };
-        let facts = self.deduce(&node);
-        self.facts.push(facts);
+        let input = |index: usize| inputs.get(index).copied().unwrap_or(Term::NONE);
+        let node = Node { kind, width, inputs: [input(0), input(1), input(2)] };
+        let hash = node.hash();
+        let known = self.handles.find(hash, |&term| self.nodes[term] == node).copied();
+        known.unwrap_or_else(|| self.add(&node, hash))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, node: &Node, hash: u64) -> Term {
+        self.facts.push(self.deduce(node));
+        let term = self.nodes.push(*node);
+        self.handles.insert_unique(hash, term, |&term| self.nodes[term].hash());
         term
+    }
+
+    /// How many terms there are.
+    pub fn len(&self) -> usize {
+        self.nodes.len()
     }
 
     /// A variable or a world that differs from every term so far.

@@ -30,7 +30,8 @@ impl Kind {
 impl Terms {
     /// Applies `op`, whose result has `width` bits, to values that are not poison in part.
     pub fn op(&mut self, op: Op, width: Width, inputs: &[Term]) -> Term {
-        let [mut a, mut b, c] = [0, 1, 2].map(|at| inputs[at.min(inputs.len() - 1)]);
+        let last = inputs.len() - 1;
+        let (mut a, mut b, c) = (inputs[0], inputs[last.min(1)], inputs[last]);
         match op {
             Op::Bitcast => return a,
             Op::Trunc => return self.low(a, width),
@@ -38,6 +39,11 @@ impl Terms {
             Op::ICmp(IntCond::Eq | IntCond::Ult | IntCond::Slt) => {}
             Op::ICmp(condition) => return self.compare(condition, a, b),
             Op::USubO => return self.compare(IntCond::Ult, a, b),
+            Op::FCmp(condition) if self.is_thorough => {
+                if let Some(normal) = self.compare_floats(condition, a, b) {
+                    return normal;
+                }
+            }
             _ => {}
         }
         if let (Some(x), Some(y), Some(z)) = (self.known(a), self.known(b), self.known(c)) {
@@ -101,46 +107,10 @@ impl Terms {
         (self.known(ones)? == self.width(term).mask()).then_some(inner)
     }
 
-    /// A comparison, in terms of `eq`, `ult` and `slt`.
-    fn compare(&mut self, condition: IntCond, a: Term, b: Term) -> Term {
-        use IntCond::*;
-        let (basic, inputs) = match condition {
-            Eq | Ne => (Eq, [a, b]),
-            Ult | Uge => (Ult, [a, b]),
-            Ugt | Ule => (Ult, [b, a]),
-            Slt | Sge => (Slt, [a, b]),
-            Sgt | Sle => (Slt, [b, a]),
-        };
-        let holds = self.op(Op::ICmp(basic), Width::BIT, &inputs);
-        if matches!(condition, Ne | Uge | Ule | Sge | Sle) { self.not(holds) } else { holds }
-    }
-
-    /// The comparison that a machine makes out of two of the flags of a subtraction.
-    fn read_flags(&mut self, op: Op, first: Term, second: Term) -> Option<Term> {
-        let [a, b, _] = self[first].inputs;
-        match (op, self[first].kind) {
-            (Op::Xor, Kind::Op(Op::SSubO)) => {
-                let difference = self.binary(Op::Sub, a, b);
-                let sign = self.high(difference, self.width(a).bits() - 1);
-                (sign == second).then(|| self.op(Op::ICmp(IntCond::Slt), Width::BIT, &[a, b]))
-            }
-            (Op::Or, Kind::Op(less @ Op::ICmp(IntCond::Ult | IntCond::Slt))) => {
-                (self.op(Op::ICmp(IntCond::Eq), Width::BIT, &[a, b]) == second).then(|| {
-                    let greater = self.op(less, Width::BIT, &[b, a]);
-                    self.not(greater)
-                })
-            }
-            _ => None,
-        }
-    }
-
-    fn simplify_select(&mut self, test: Term, a: Term, b: Term) -> Option<Term> {
-        if let Some(bit) = self.known(test) {
-            return Some(if bit == 1 { a } else { b });
-        } else if let Some(inner) = self.negated(test) {
-            return Some(self.op(Op::Select, self.width(a), &[inner, b, a]));
-        }
-        (a == b && self.facts(test).poison == Poison::Never).then_some(a)
+    /// The two's complement.
+    pub fn negate(&mut self, a: Term) -> Term {
+        let zero = self.constant(self.width(a), 0);
+        self.binary(Op::Sub, zero, a)
     }
 
     /// The rules for inputs that are not poison. A constant stands second if `op` commutes.
@@ -176,8 +146,27 @@ impl Terms {
                 let (low, high) = (self.high(b, kept.bits()), self.low(a, kept));
                 Some(self.concat(low, high))
             }
-            Op::URem | Op::SRem | Op::SDiv if self.is_thorough => self.by_quotient(op, a, b),
             Op::ICmp(condition) => self.simplify_comparison(condition, a, b),
+            _ if self.is_thorough => self.spell_out(op, width, [a, b, c]),
+            _ => None,
+        }
+    }
+
+    /// Operations that a machine makes out of plainer ones.
+    fn spell_out(&mut self, op: Op, width: Width, [a, b, c]: [Term; 3]) -> Option<Term> {
+        match op {
+            Op::URem | Op::SRem | Op::SDiv => self.by_quotient(op, a, b),
+            Op::Select => self.spell_select(a, b, c),
+            Op::FNeg => Some(self.with(Op::Xor, a, width.sign_bit())),
+            Op::FAbs => Some(self.with(Op::And, a, !width.sign_bit())),
+            Op::CopySign => {
+                let (magnitude, sign) = (self.low(a, Width::of(width.bits() - 1)), self.sign(b));
+                Some(self.concat(magnitude, sign))
+            }
+            Op::Bswap if width.bits() == 16 => {
+                let (low, high) = (self.high(a, 8), self.low(a, Width::of(8)));
+                Some(self.concat(low, high))
+            }
             _ => None,
         }
     }
@@ -187,12 +176,11 @@ impl Terms {
         let (divisor, width) = (self.known(b)?, self.width(b));
         if op == Op::SDiv {
             return (divisor > width.sign_bit()).then(|| {
-                let (zero, quotient) =
-                    (self.constant(width, 0), self.with(op, a, divisor.wrapping_neg()));
-                self.binary(Op::Sub, zero, quotient)
+                let quotient = self.with(op, a, divisor.wrapping_neg());
+                self.negate(quotient)
             });
         }
-        (divisor.count_ones() > 1).then(|| {
+        (divisor.count_ones() > u32::from(op == Op::URem)).then(|| {
             let quotient = self.binary(if op == Op::URem { Op::UDiv } else { Op::SDiv }, a, b);
             let product = self.binary(Op::Mul, quotient, b);
             self.binary(Op::Sub, a, product)
@@ -203,9 +191,8 @@ impl Terms {
         if let Some([inner, ..]) = self.applied(a, Op::SExt) {
             return Some(self.op(Op::SExt, width, &[inner]));
         }
-        let (facts, sign) = (self.facts(a), self.width(a).sign_bit());
-        let is_spelled_out = self[a].kind == Kind::Concat;
-        (is_spelled_out && facts.zeros & !facts.undefined & sign != 0)
+        let is_spelled_out = self.is_thorough || self[a].kind == Kind::Concat;
+        (is_spelled_out && self.facts(a).sure_zeros() & self.width(a).sign_bit() != 0)
             .then(|| self.pad_with_zeros(a, width))
     }
 
@@ -234,68 +221,12 @@ impl Terms {
         })
     }
 
-    fn simplify_logic(&mut self, op: Op, a: Term, b: Term) -> Option<Term> {
-        let width = self.width(a);
-        if a == b && op != Op::Xor {
-            return Some(a);
-        }
-        let Some(bits) = self.known(b) else { return self.overlay(op, a, b) };
-        if bits == if op == Op::And { width.mask() } else { 0 } {
-            return Some(a);
-        } else if op != Op::Xor && (bits == 0 || bits == width.mask()) {
-            return Some(b);
-        } else if let Some([inner, earlier, _]) = self.applied(a, op)
-            && self.known(earlier).is_some()
-        {
-            let both = self.binary(op, earlier, b);
-            return Some(self.binary(op, inner, both));
-        }
-        if op != Op::And {
-            return self.overlay(op, a, b);
-        }
-        // A mask of one run of bits is a slice.
-        let run = bits >> bits.trailing_zeros();
-        let is_slice = run & run.wrapping_add(1) == 0 || self[a].kind == Kind::Undefined;
-        is_slice.then(|| {
-            let zero = self.constant(width, 0);
-            self.blend(bits, a, zero)
-        })
-    }
-
     /// `field` at `offset` among zeros.
     fn place(&mut self, field: Term, offset: u32, width: Width) -> Term {
         let Some(below) = Width::new(offset) else { return self.pad_with_zeros(field, width) };
         let zeros = self.constant(below, 0);
         let shifted = self.concat(zeros, field);
         self.pad_with_zeros(shifted, width)
-    }
-
-    /// Bit logic on values in which one or the other is spelled as zeros at each place.
-    fn overlay(&mut self, op: Op, a: Term, b: Term) -> Option<Term> {
-        let zeros = |term: Term| {
-            let of_piece =
-                |(offset, piece)| Some((self.known(piece)? ^ self.width(piece).mask()) << offset);
-            self.pieces(term).filter_map(of_piece).fold(0u128, |all, zeros: u128| all | zeros)
-        };
-        let (width, of_a) = (self.width(a), zeros(a));
-        if op == Op::And || of_a == 0 || of_a | zeros(b) != width.mask() {
-            return None;
-        }
-        Some(self.blend(of_a, b, a))
-    }
-
-    /// The bits of `b` where `mask` is set, and elsewhere those of `a`.
-    fn blend(&mut self, mask: u128, b: Term, a: Term) -> Term {
-        let (width, mut result, mut offset) = (self.width(a), None, 0);
-        while offset < width.bits() {
-            let (rest, left) = (mask >> offset, width.bits() - offset);
-            let (from, run) =
-                if rest & 1 == 1 { (b, rest.trailing_ones()) } else { (a, rest.trailing_zeros()) };
-            let piece = self.extract(from, offset, Width::of(run.min(left)));
-            result = Some(result.map_or(piece, |low| self.concat(low, piece)));
-            offset += run;
-        }
-        result.expect("a term has a bit")
     }
 
     fn shift(&mut self, op: Op, a: Term, amount: u128) -> Term {
@@ -312,39 +243,5 @@ impl Terms {
         }
         let kept = self.high(a, amount);
         self.op(if op == Op::LShr { Op::ZExt } else { Op::SExt }, width, &[kept])
-    }
-
-    fn simplify_comparison(&mut self, condition: IntCond, a: Term, b: Term) -> Option<Term> {
-        let width = self.width(a);
-        if condition == IntCond::Eq {
-            return self.simplify_equality(a, b);
-        }
-        // `number < b` is the opposite of `b < number + 1`.
-        let greatest = if condition == IntCond::Ult { width.mask() } else { width.mask() >> 1 };
-        let number = self.known(a).filter(|&number| number != greatest)?;
-        let below = self.with(Op::ICmp(condition), b, number.wrapping_add(1));
-        Some(self.not(below))
-    }
-
-    /// Parts that are plainly equal do not count.
-    fn simplify_equality(&mut self, a: Term, b: Term) -> Option<Term> {
-        if self.width(a) == Width::BIT {
-            return self.known(b).map(|bit| if bit == 1 { a } else { self.not(a) });
-        } else if self[a].kind != Kind::Concat {
-            return None;
-        }
-        let is_number = |&(_, piece): &(u32, Term)| self.known(piece).is_some();
-        let (offset, piece) =
-            self.pieces(a).last().filter(is_number).or(self.pieces(a).next().filter(is_number))?;
-        let width = self.width(piece);
-        let other = self.extract(b, offset, width);
-        if self.known(other)? != self.known(piece)? {
-            return Some(self.constant(Width::BIT, 0));
-        }
-        let rest = [a, b].map(|term| match Width::new(offset) {
-            Some(below) => self.low(term, below),
-            None => self.high(term, width.bits()),
-        });
-        Some(self.op(Op::ICmp(IntCond::Eq), Width::BIT, &rest))
     }
 }

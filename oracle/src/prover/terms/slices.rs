@@ -3,6 +3,9 @@
 use super::{Kind, Poison, Term, Terms};
 use phizz_ir::{Op, Part, Width};
 
+/// How much logic may stand between frozen flags and the condition that reads them.
+const FROZEN_DEPTH: u32 = 3;
+
 impl Terms {
     /// `width` bits of `term`, from `offset` up.
     pub fn extract(&mut self, term: Term, offset: u32, width: Width) -> Term {
@@ -32,6 +35,15 @@ impl Terms {
                 return self.extract(a, offset, width);
             }
             Kind::Op(Op::SExt) if offset == 0 => return self.op(Op::SExt, width, &[a]),
+            Kind::Op(Op::SExt) if self.is_thorough => {
+                let top = self.high(a, offset.min(self.width(a).bits() - 1));
+                return self.sign_extend(top, width);
+            }
+            _ if self.is_thorough
+                && !self.facts(term).sure_zeros() >> offset & width.mask() == 0 =>
+            {
+                return self.constant(width, 0);
+            }
             _ => {}
         }
         self.make(Kind::Extract(offset as u8), width, &[term])
@@ -48,6 +60,16 @@ impl Terms {
         self.extract(term, offset, Width::of(self.width(term).bits() - offset))
     }
 
+    /// The top bit of `term`.
+    pub fn sign(&mut self, term: Term) -> Term {
+        self.high(term, self.width(term).bits() - 1)
+    }
+
+    /// `term` with copies of its top bit added above it, up to `width` bits.
+    pub fn sign_extend(&mut self, term: Term, width: Width) -> Term {
+        if self.width(term) == width { term } else { self.op(Op::SExt, width, &[term]) }
+    }
+
     /// `high` above `low`.
     pub fn concat(&mut self, low: Term, high: Term) -> Term {
         if let (Kind::Concat, [first, rest, _]) = (self[low].kind, self[low].inputs) {
@@ -58,7 +80,7 @@ impl Terms {
             (Kind::Concat, [next, rest, _]) => (next, Some(rest)),
             _ => (high, None),
         };
-        match (self.fuse(low, next), rest) {
+        match (self.fuse(low, next).or_else(|| self.fuse_extension(low, next)), rest) {
             (Some(fused), Some(rest)) => self.concat(fused, rest),
             (Some(fused), None) => fused,
             (None, _) => self.make(Kind::Concat, self.joint_width(low, high), &[low, high]),
@@ -91,6 +113,22 @@ impl Terms {
             }
             _ => None,
         }
+    }
+
+    /// The sign extension that two neighbours make, if `high` is the top of one.
+    fn fuse_extension(&mut self, low: Term, high: Term) -> Option<Term> {
+        let top = self.applied(high, Op::SExt).map_or(high, |inputs| inputs[0]);
+        if !self.is_thorough || self.facts(low).poison != Poison::Never {
+            return None;
+        }
+        let repeats_sign = self.width(top) == Width::BIT
+            && (top == low || matches!(self[top].kind, Kind::Extract(_)) || top != high)
+            && self.sign(low) == top;
+        let narrow = match repeats_sign {
+            true => low,
+            false => (top != high).then(|| self.fuse(low, top))??,
+        };
+        Some(self.sign_extend(narrow, self.joint_width(low, high)))
     }
 
     /// `term` with `part` replaced by `value`.
@@ -136,6 +174,29 @@ impl Terms {
             Poison::Never => term,
             Poison::Wholly | Poison::Partly => self.make(Kind::Thawed, self.width(term), &[term]),
         }
+    }
+
+    /// A term that `term` refines, in which the nearest frozen bits are undefined again.
+    pub fn unfrozen(&mut self, term: Term) -> Term {
+        self.unfrozen_within(term, FROZEN_DEPTH)
+    }
+
+    fn unfrozen_within(&mut self, term: Term, depth: u32) -> Term {
+        let node = self[term];
+        match node.kind {
+            Kind::Frozen => self.thaw(node.inputs[0]),
+            Kind::Op(Op::And | Op::Or | Op::Xor) if depth > 0 => {
+                let [a, b] = [0, 1].map(|at| self.unfrozen_within(node.inputs[at], depth - 1));
+                let inputs = [a, b, Term::NONE];
+                if inputs == node.inputs { term } else { self.rebuild(node, inputs) }
+            }
+            _ => term,
+        }
+    }
+
+    /// The last of the [pieces](Terms::pieces) of `term`.
+    pub fn top_piece(&self, term: Term) -> (u32, Term) {
+        self.pieces(term).last().expect("a term has a piece")
     }
 
     /// The pieces that `term` is a concatenation of, each with its offset, lowest first.

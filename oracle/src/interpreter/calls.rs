@@ -69,8 +69,8 @@ impl<'a> Run<'a> {
         if registers.len() < end {
             registers.resize(end, Datum::default());
         }
-        // In SSA code every read follows a write, so stale values are never seen.
-        if !function.properties.contains(Properties::SSA) {
+        // Stale values are never seen in SSA code, where every read follows a write.
+        if !function.properties.intersects(Properties::SSA | Properties::ALLOCATED) {
             for (value, reg) in registers[first_register..end].iter_mut().zip(function.vregs()) {
                 *value = Datum::undefined(function.vreg_type(reg).width());
             }

@@ -55,6 +55,10 @@ impl Datum {
     #[inline]
     pub(super) const fn extract(self, part: Part) -> Self {
         let mask = part.width.mask();
+        // Nearly all parts start at bit 0, and 128-bit shifts are slow.
+        if part.offset == 0 {
+            return Self { bits: self.bits & mask, undefined: self.undefined & mask };
+        }
         Self {
             bits: self.bits >> part.offset & mask,
             undefined: self.undefined >> part.offset & mask,
@@ -64,6 +68,13 @@ impl Datum {
     /// This value with `part` replaced by `value`, which fits it.
     #[inline]
     pub(super) const fn insert(self, part: Part, value: Self) -> Self {
+        if part.offset == 0 {
+            let kept = !part.width.mask();
+            return Self {
+                bits: self.bits & kept | value.bits,
+                undefined: self.undefined & kept | value.undefined,
+            };
+        }
         let kept = !part.mask();
         Self {
             bits: self.bits & kept | value.bits << part.offset,

@@ -1,26 +1,19 @@
 //! Target instructions, run by the meaning that their description gives them.
 //!
-//! This does what `Meaning::run` does, on the interpreter's own values, since most of a
-//! campaign's instructions are these. Most of their steps compute flags that nothing reads.
+//! This does what `Meaning::run` does, on the interpreter's own values and with its
+//! [shortcuts](super::shortcuts), since most of a campaign's instructions are these.
 
 use super::Datum;
 use super::accesses::number;
 use super::run::{Next, Run, Step, apply, decide};
+use super::shortcuts::{Remembered, Tail};
 use super::trace::{Cause, Ending, EventKind};
-use phizz_ir::target::{self, Flow, Meaning, StepId};
-use phizz_ir::{Align, EntityRef, Operand, PReg, TargetOp};
+use phizz_ir::target::{self, Flow, Meaning, OperandRule, StepId};
+use phizz_ir::{Align, EntityRef, Operand, OperandKind, PReg, TargetOp};
+use std::ops::Range;
 
 /// How many instructions are searched for a read of the flags, before one is assumed.
 const LOOKAHEAD: usize = 8;
-
-/// Whether running `step` matters only for its value.
-fn is_pure(step: &target::Step) -> bool {
-    match step {
-        target::Step::Load(_) | target::Step::TrapIf(_) => false,
-        target::Step::Op(op, _) => !op.is_division(),
-        _ => true,
-    }
-}
 
 impl Run<'_> {
     pub(super) fn target_instruction(
@@ -29,19 +22,23 @@ impl Run<'_> {
         defs: &[Operand],
         inputs: &[Operand],
     ) -> Step {
-        let info = &self.function().machine().instructions[op];
+        let target = self.function().target.as_ref().expect("machine code has a target");
+        let (info, shortcut) = (&target.instructions[op], self.shortcuts.of(target, op));
         let meaning = &info.meaning;
-        let count = match info.defs.last() {
-            Some(&target::OperandRule::Physical(flags, _)) if self.is_unread(flags) => {
-                steps_without_last_result(meaning)
+        if self.step_values.len() < meaning.steps.len() {
+            self.step_values.resize(meaning.steps.len(), Datum::default());
+        }
+        match (info.defs.last(), &meaning.results[..], shortcut.tail) {
+            (Some(&OperandRule::Physical(flags, ty)), &[.., last], _)
+                if last.index() >= shortcut.without_last_result && self.is_unread(flags) =>
+            {
+                self.run_steps(meaning, 0..shortcut.without_last_result, inputs)?;
+                self.step_values[last.index()] = Datum::undefined(ty.width());
             }
-            _ => meaning.steps.len(),
-        };
-        self.run_steps(meaning, count, inputs)?;
-        let value = |run: &Self, step: StepId| match run.in_flight.get(step.index()) {
-            Some(&value) => value,
-            None => Datum::undefined(meaning.type_of(step).width()),
-        };
+            (.., Some(tail)) => self.run_or_recall(op, meaning, tail, inputs)?,
+            (.., None) => self.run_steps(meaning, 0..meaning.steps.len(), inputs)?,
+        }
+        let value = |run: &Self, step: StepId| run.step_values[step.index()];
 
         if let Some(stored) = meaning.store {
             let (address, width) =
@@ -60,96 +57,99 @@ impl Run<'_> {
             Flow::Jump | Flow::Branch(_) => 0,
             Flow::Table(index) => decide(value(self, index))?.try_into().unwrap_or(usize::MAX),
         };
-        Ok(Next::To(self.function().targets(self.inst).nth(index).ok_or(Cause::NoSuchTarget)?))
+        let mut targets = inputs.iter().filter_map(|input| input.block());
+        Ok(Next::To(targets.nth(index).ok_or(Cause::NoSuchTarget)?))
     }
 
-    /// Leaves the value of each of the first `count` steps in `self.in_flight`.
-    fn run_steps(&mut self, meaning: &Meaning, count: usize, inputs: &[Operand]) -> Step<()> {
-        self.in_flight.clear();
-        for &(ty, ref step) in meaning.steps.values().take(count) {
-            let value = match *step {
-                target::Step::Input(index) => self.operands.read(inputs[index]),
+    /// Runs the steps before `tail`, and runs that only if it is not remembered.
+    #[inline]
+    fn run_or_recall(
+        &mut self,
+        op: TargetOp,
+        meaning: &Meaning,
+        tail: Tail,
+        inputs: &[Operand],
+    ) -> Step<()> {
+        self.run_steps(meaning, 0..tail.start, inputs)?;
+        let read = tail.reads.map(|step| self.step_values[step.index()]);
+        let remembered = self.shortcuts.remembered(op, &read);
+        if remembered.of == Some(op) && remembered.read == read {
+            for (step, &value) in tail.gives.iter().zip(&remembered.gave) {
+                self.step_values[step.index()] = value;
+            }
+        } else {
+            self.run_steps(meaning, tail.start..meaning.steps.len(), inputs)?;
+            let gave = tail.gives.map(|step| self.step_values[step.index()]);
+            *self.shortcuts.remembered(op, &read) = Remembered { of: Some(op), read, gave };
+        }
+        Ok(())
+    }
+
+    /// Leaves the value of each of these steps in `self.step_values`.
+    fn run_steps(
+        &mut self,
+        meaning: &Meaning,
+        steps: Range<usize>,
+        inputs: &[Operand],
+    ) -> Step<()> {
+        for index in steps {
+            let (ty, ref step) = meaning.steps[StepId::new(index)];
+            let value = |step: &StepId| self.step_values[step.index()];
+            self.step_values[index] = match step {
+                target::Step::Input(index) => self.operands.read(inputs[*index]),
                 target::Step::Bits(bits) => Datum::defined(bits & ty.width().mask()),
                 target::Step::Undefined => Datum::undefined(ty.width()),
-                target::Step::Op(op, ref steps) => {
-                    let value = |index: usize| {
-                        steps
-                            .get(index)
-                            .map_or(Datum::default(), |step| self.in_flight[step.index()])
-                    };
-                    apply(
-                        op,
-                        ty,
-                        meaning.type_of(steps[0]),
-                        [value(0), value(1), value(2)],
-                        steps.len(),
-                    )?
+                target::Step::Op(op, steps) => {
+                    let value = |index: usize| steps.get(index).map_or(Datum::default(), value);
+                    let values = [value(0), value(1), value(2)];
+                    apply(*op, ty, meaning.type_of(steps[0]), values, steps.len())?
                 }
-                target::Step::Load(address) => self.read_memory(
-                    number(self.in_flight[address.index()])?,
-                    ty.width(),
-                    Align::BYTE,
-                )?,
-                target::Step::TrapIf(condition)
-                    if decide(self.in_flight[condition.index()])? == 0 =>
-                {
+                target::Step::Load(address) => {
+                    self.read_memory(number(value(address))?, ty.width(), Align::BYTE)?
+                }
+                target::Step::TrapIf(condition) if decide(value(condition))? == 0 => {
                     Datum::default()
                 }
                 target::Step::TrapIf(_) => {
                     return Err(self.end(EventKind::Trap, &[], Ending::Trapped));
                 }
             };
-            self.in_flight.push(value);
         }
         Ok(())
     }
 
     /// Whether what the running instruction writes to `reg` is surely never read. The verifier has
     /// seen to it that a register which is not reserved only enters a block as a live-in.
+    #[inline]
     fn is_unread(&self, reg: PReg) -> bool {
         let function = self.function();
         let registers = &function.machine().registers;
-        let overlaps = |other: PReg| registers[other].root == registers[reg].root;
-        let mut inst = self.inst;
-        let successors = function.successors(function.block_of(inst));
-        if registers[reg].reserved
-            || successors.len() > LOOKAHEAD
-            || successors
-                .iter()
-                .flat_map(|&block| function.live_ins(block))
-                .any(|&live| overlaps(live))
-        {
+        let root = registers[reg].root;
+        let overlaps = |other: PReg| registers[other].root == root;
+        let stays_in_block = || {
+            let successors = function.successors(function.block_of(self.inst));
+            let mut live_ins = successors.iter().flat_map(|&block| function.live_ins(block));
+            successors.len() <= LOOKAHEAD && !live_ins.any(|&live| overlaps(live))
+        };
+        if registers[reg].reserved {
             return false;
         }
+        let (mut inst, mut may_leave) = (self.inst, function.targets(self.inst).next().is_some());
         for _ in 0..LOOKAHEAD {
-            let Some(next) = function.next_inst(inst) else { return true };
+            let Some(next) = function.next_inst(inst) else { return stays_in_block() };
             let (defs, inputs) = function.defs_and_inputs(next);
-            if inputs.iter().filter_map(|input| input.preg()).any(overlaps) {
-                return false;
-            } else if defs.last().and_then(|def| def.preg()) == Some(reg) {
-                return true;
+            for input in inputs {
+                match input.kind {
+                    OperandKind::Physical(read, _) if overlaps(read) => return false,
+                    OperandKind::Block(_) => may_leave = true,
+                    _ => {}
+                }
+            }
+            if defs.last().and_then(|def| def.preg()) == Some(reg) {
+                return !may_leave || stays_in_block();
             }
             inst = next;
         }
         false
     }
-}
-
-/// How many of the first steps it takes to do all but give the last result.
-fn steps_without_last_result(meaning: &Meaning) -> usize {
-    let decided = match meaning.flow {
-        Flow::Branch(step) | Flow::Table(step) => Some(step),
-        Flow::Next | Flow::Jump => None,
-    };
-    let stored = meaning.store.into_iter().flat_map(|stored| [stored.address, stored.value]);
-    let needed = meaning.results.iter().rev().skip(1).copied().chain(stored).chain(decided);
-    let count = needed.map(|step| step.index() + 1).max().unwrap_or(0);
-    let rest = meaning.steps.values().skip(count);
-    count
-        + rest
-            .enumerate()
-            .filter(|(_, (_, step))| !is_pure(step))
-            .map(|(index, _)| index + 1)
-            .max()
-            .unwrap_or(0)
 }

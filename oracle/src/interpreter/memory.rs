@@ -91,6 +91,12 @@ fn pieces(address: u64, bytes: u32) -> impl Iterator<Item = (u64, Part, Part)> {
     })
 }
 
+/// The commonest access, which needs no shifting.
+#[inline]
+fn is_whole_word(address: u64, bytes: u32) -> bool {
+    bytes == WORD.bytes() && address.is_multiple_of(bytes.into())
+}
+
 impl Memory {
     pub(super) fn reset(&mut self, initialised: bool) {
         self.words.clear();
@@ -268,6 +274,9 @@ impl Memory {
         align: Align,
     ) -> Result<Datum, Cause> {
         let owner = self.check(image, address, bytes, align)?;
+        if is_whole_word(address, bytes) {
+            return Ok(self.current(image, owner, address, self.by_address.get(&address).copied()));
+        }
         Ok(pieces(address, bytes).fold(Datum::default(), |value, (at, in_word, in_value)| {
             let word = self.current(image, owner, at, self.by_address.get(&at).copied());
             value.insert(in_value, word.extract(in_word))

@@ -10,12 +10,14 @@ mod datum;
 mod events;
 mod foreign;
 mod input;
+mod likeness;
 mod machine;
 mod memory;
 mod refinement;
 mod registers;
 mod rehearsal;
 mod run;
+mod shortcuts;
 mod steering;
 mod trace;
 mod world;
@@ -26,6 +28,7 @@ pub use coverage::Coverage;
 pub use datum::{Datum, Typed};
 pub use foreign::OpaqueMix;
 pub use input::{Input, Origin};
+pub use likeness::same_tables;
 pub use refinement::{Description, Difference, Mismatch};
 pub use registers::Operands;
 pub use rehearsal::{FoundWord, OutsideCall, Pointee, Rehearsal};
@@ -72,12 +75,14 @@ pub struct Job<'a> {
     pub input: &'a Input,
 }
 
-/// The interpreter. It keeps its buffers from one run to the next, and nothing else.
+/// The interpreter. What it keeps from one run to the next only makes it faster.
 #[derive(Default)]
 pub struct Interpreter {
     files: RegisterFiles,
     memory: memory::Memory,
     in_flight: Vec<Datum>,
+    step_values: Vec<Datum>,
+    shortcuts: shortcuts::Shortcuts,
 }
 
 impl Interpreter {
@@ -156,6 +161,8 @@ impl Interpreter {
             memory: &mut self.memory,
             trace,
             in_flight: &mut self.in_flight,
+            step_values: &mut self.step_values,
+            shortcuts: &mut self.shortcuts,
             stack: calls::Stack::new(role),
             inst: Inst::new(0),
             fuel,

@@ -2,9 +2,11 @@
 
 use super::addresses::{Image, ObjectId};
 use super::{Datum, Typed};
+use phizz_ir::target::Target;
 use phizz_ir::{
     Base, ClobberSet, Constant, EntityRef, Function, Operand, OperandKind, PReg, Part, Type, Width,
 };
+use std::sync::Arc;
 
 /// What a reserved register holds when a run starts: an aligned address in unknown memory.
 const RESERVED_VALUE: u128 = 0x7fff_0000_0000;
@@ -15,18 +17,35 @@ pub(super) struct RegisterFiles {
     /// The virtual registers of every active call, end to end.
     pub(super) virtuals: Vec<Datum>,
     /// Indexed by root register.
-    pub(super) physicals: Vec<Datum>,
+    physicals: Vec<Datum>,
+    /// The target that they belong to.
+    target: Option<Arc<Target>>,
+    /// Those from here on still have their first values. Most of x86-64's are never written.
+    first_unwritten: usize,
 }
 
 impl RegisterFiles {
     /// Gives the physical registers of `function`'s target their first values.
     pub(super) fn reset_physicals(&mut self, function: &Function) {
-        self.physicals.clear();
-        let registers = function.target.iter().flat_map(|target| target.registers.values());
-        self.physicals.extend(registers.map(|info| match info.reserved {
-            true => Datum::defined(RESERVED_VALUE & info.part.mask()),
-            false => Datum::undefined(Width::MAX),
-        }));
+        let Some(target) = &function.target else { return };
+        if !self.target.as_ref().is_some_and(|own| Arc::ptr_eq(own, target)) {
+            (self.target, self.first_unwritten) =
+                (Some(Arc::clone(target)), target.registers.len());
+            self.physicals.resize(self.first_unwritten, Datum::default());
+        }
+        let written = &mut self.physicals[..std::mem::take(&mut self.first_unwritten)];
+        for (value, info) in written.iter_mut().zip(target.registers.values()) {
+            *value = match info.reserved {
+                true => Datum::defined(RESERVED_VALUE & info.part.mask()),
+                false => Datum::undefined(Width::MAX),
+            };
+        }
+    }
+
+    #[inline]
+    fn physical_mut(&mut self, root: PReg) -> &mut Datum {
+        self.first_unwritten = self.first_unwritten.max(root.index() + 1);
+        &mut self.physicals[root.index()]
     }
 }
 
@@ -63,35 +82,41 @@ impl Operands<'_> {
             {
                 Datum::defined(bits)
             }
+            OperandKind::Physical(reg, ty) if !operand.is_undef() => {
+                self.read_physical(reg, ty.width())
+            }
             _ => self.read_rare(operand),
         }
     }
 
+    fn read_physical(&self, reg: PReg, width: Width) -> Datum {
+        let info = &self.frame.function.machine().registers[reg];
+        match info.constant {
+            Some(bits) => Datum::defined(bits & width.mask()),
+            None => {
+                let root = self.files.physicals[info.root.index()];
+                root.extract(Part { width, ..info.part }).whole(width)
+            }
+        }
+    }
+
+    /// An address, undef, poison or a part.
     fn read_rare(&self, operand: Operand) -> Datum {
+        if let Some(Constant::Address(base, offset)) = self.frame.function.as_constant(operand) {
+            return Datum::defined(self.address(base).wrapping_add_signed(offset).into());
+        }
         let width = self.type_of(operand).width();
         match operand.kind {
             OperandKind::Const(constant) => match self.frame.function[constant] {
-                Constant::Bits(_, bits) => Datum::defined(bits),
-                Constant::Undef(_) => Datum::undefined(width),
                 Constant::Poison(_) => Datum::poison(width),
-                Constant::Address(base, offset) => {
-                    Datum::defined(self.address(base).wrapping_add_signed(offset).into())
-                }
+                _ => Datum::undefined(width),
             },
             _ if operand.is_undef() => Datum::undefined(width),
             OperandKind::Virtual(reg) => {
                 let whole = self.read(reg.into());
                 operand.part.map_or(whole, |part| whole.extract(part).whole(width))
             }
-            OperandKind::Physical(reg, _) => {
-                let info = &self.frame.function.machine().registers[reg];
-                let stored =
-                    || self.files.physicals[info.root.index()].extract(Part { width, ..info.part });
-                info.constant
-                    .map_or_else(stored, |bits| Datum::defined(bits & width.mask()))
-                    .whole(width)
-            }
-            OperandKind::Block(_) | OperandKind::Clobbers(_) => unreachable!("it has a type"),
+            _ => unreachable!("it has a type, and is not physical"),
         }
     }
 
@@ -118,24 +143,20 @@ impl Operands<'_> {
             OperandKind::Virtual(reg) if def.part.is_none() => {
                 self.files.virtuals[self.frame.first_register + reg.index()] = value;
             }
-            _ => self.write_rare(def, value),
+            OperandKind::Physical(reg, ty) => self.write_physical(reg, ty.width(), value),
+            _ => self.write_part(def, value),
         }
     }
 
-    fn write_rare(&mut self, def: Operand, value: Datum) {
-        match (def.kind, def.part) {
-            (OperandKind::Virtual(reg), Some(part)) => {
-                let rest = self.read(Operand { part: None, ..def });
-                self.write(reg.into(), rest.insert(part, value));
-            }
-            (OperandKind::Physical(reg, ty), _) => self.write_physical(reg, ty.width(), value),
-            _ => unreachable!("the verifier found a register here"),
-        }
+    fn write_part(&mut self, def: Operand, value: Datum) {
+        let (reg, part) = def.vreg().zip(def.part).expect("the verifier found a register here");
+        let rest = self.read(Operand { part: None, ..def });
+        self.write(reg.into(), rest.insert(part, value));
     }
 
     fn write_physical(&mut self, reg: PReg, width: Width, value: Datum) {
         let info = &self.frame.function.machine().registers[reg];
-        let root = &mut self.files.physicals[info.root.index()];
+        let root = self.files.physical_mut(info.root);
         let rest = if info.clears_root { Datum::default() } else { *root };
         *root = rest.insert(info.part, value.padded(width, info.part.width));
     }
@@ -153,7 +174,7 @@ impl Operands<'_> {
     fn clobber_set(&mut self, set: ClobberSet) {
         let target = self.frame.function.machine();
         for info in target.clobber_sets[set].registers.iter().map(|&reg| &target.registers[reg]) {
-            let root = &mut self.files.physicals[info.root.index()];
+            let root = self.files.physical_mut(info.root);
             *root = root.insert(info.part, Datum::undefined(info.part.width));
         }
     }

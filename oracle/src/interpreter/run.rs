@@ -4,6 +4,7 @@ use super::addresses::block_address;
 use super::calls::Stack;
 use super::memory::Memory;
 use super::registers::Operands;
+use super::shortcuts::Shortcuts;
 use super::trace::{Cause, Ending, EventKind, Trace};
 use super::{Datum, Observer};
 use phizz_ir::semantics::{self, Concrete, Value};
@@ -41,6 +42,9 @@ pub(super) struct Run<'a> {
     pub(super) trace: &'a mut Trace,
     /// Values on their way: a block's PHI inputs, a call's arguments, memory being copied.
     pub(super) in_flight: &'a mut Vec<Datum>,
+    /// The value of each step of the running target instruction.
+    pub(super) step_values: &'a mut Vec<Datum>,
+    pub(super) shortcuts: &'a mut Shortcuts,
     pub(super) stack: Stack<'a>,
     /// The running instruction.
     pub(super) inst: Inst,
@@ -112,7 +116,7 @@ impl<'a> Run<'a> {
         let mut next = function.first_inst(to);
         // A block's PHIs mostly list its predecessors in one order.
         let mut guess = 0;
-        while let Some(phi) = next.filter(|&inst| function.opcode(inst) == Opcode::Phi) {
+        while let Some(phi) = next.filter(|&inst| matches!(function.opcode(inst), Opcode::Phi)) {
             let entries = function.inputs(phi).as_chunks::<2>().0;
             let is_taken = |entry: &[Operand; 2]| entry[1].block() == Some(from);
             if !entries.get(guess).is_some_and(is_taken) {
@@ -202,10 +206,11 @@ impl<'a> Run<'a> {
     #[inline(always)]
     fn operate(&mut self, op: Op, def: Operand, inputs: &[Operand]) -> Step<()> {
         let (ty, from) = (self.operands.type_of(def), self.operands.type_of(inputs[0]));
-        let read = |index: usize| {
-            inputs.get(index).map_or(Datum::default(), |&input| self.operands.read(input))
-        };
-        let result = apply(op, ty, from, [read(0), read(1), read(2)], inputs.len())?;
+        let mut values = [Datum::default(); 3];
+        for (value, &input) in values.iter_mut().zip(inputs) {
+            *value = self.operands.read(input);
+        }
+        let result = apply(op, ty, from, values, inputs.len())?;
         self.operands.write(def, result);
         Ok(())
     }

@@ -64,7 +64,7 @@ impl Walk {
                 check_constraints(subject, inst)?;
             }
             let (defs, inputs) = function.defs_and_inputs(inst);
-            let leaves = opcode != Opcode::Phi
+            let leaves = !matches!(opcode, Opcode::Phi)
                 && defs.len() + inputs.len() != self.operands.types.len()
                 && function.targets(inst).next().is_some();
             section = next_section(subject, inst, section, leaves)?;
@@ -141,7 +141,7 @@ fn next_section(
                 name(),
                 block()
             );
-            return Ok(if opcode == Opcode::Phi { Section::Phis } else { Section::Body });
+            return Ok(if matches!(opcode, Opcode::Phi) { Section::Phis } else { Section::Body });
         }
         Opcode::Params => {
             let is_first = function.first_inst(function.entry()) == Some(inst);

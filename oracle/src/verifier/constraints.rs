@@ -10,6 +10,7 @@ use phizz_ir::{
 use smallvec::SmallVec;
 
 /// Checks the bank or class of `reg`.
+#[inline]
 pub(super) fn check_home(subject: Subject<'_>, reg: VReg) -> Verdict {
     let (place, name) = (Place::Function, || subject.vreg(reg));
     let target = subject.target(place)?;
@@ -74,9 +75,10 @@ pub(super) fn check_target_instruction(
         info.defs.len(),
         info.inputs.len()
     );
-    let rules = info.defs.iter().chain(&info.inputs).chain(std::iter::repeat(&OperandRule::Blocks));
-    for (&operand, &rule) in defs.iter().chain(inputs).zip(rules) {
-        check_rule(subject, inst, operand, rule)?;
+    for (operands, rules) in [(defs, &info.defs), (inputs, &info.inputs)] {
+        for (index, &operand) in operands.iter().enumerate() {
+            check_rule(subject, inst, operand, *rules.get(index).unwrap_or(&OperandRule::Blocks))?;
+        }
     }
     Ok(info)
 }
@@ -84,16 +86,7 @@ pub(super) fn check_target_instruction(
 fn check_rule(subject: Subject<'_>, inst: Inst, operand: Operand, rule: OperandRule) -> Verdict {
     let function = subject.function;
     let expect = |holds: bool, wanted: &dyn Fn() -> String| {
-        require!(
-            holds,
-            TargetOperand,
-            inst,
-            "`{}` wants {} in place of {}",
-            subject.mnemonic(inst),
-            wanted(),
-            subject.operand(operand)
-        );
-        Ok(())
+        if holds { Ok(()) } else { wrong_operand(subject, inst, operand, wanted) }
     };
     match rule {
         OperandRule::Register { class, ty, constraint, early_clobber } => {
@@ -137,6 +130,17 @@ fn check_rule(subject: Subject<'_>, inst: Inst, operand: Operand, rule: OperandR
     }
 }
 
+#[cold]
+fn wrong_operand(
+    subject: Subject<'_>,
+    inst: Inst,
+    operand: Operand,
+    wanted: &dyn Fn() -> String,
+) -> Verdict {
+    let (name, given) = (subject.mnemonic(inst), subject.operand(operand));
+    fail!(TargetOperand, inst, "`{name}` wants {} in place of {given}", wanted());
+}
+
 fn is_in_class(subject: Subject<'_>, operand: Operand, class: Class) -> bool {
     let target = subject.function.machine();
     let wanted = &target.classes[class];
@@ -153,40 +157,17 @@ fn is_in_class(subject: Subject<'_>, operand: Operand, class: Class) -> bool {
     }
 }
 
-/// Some bits of a register.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Storage {
-    Virtual(VReg, u128),
-    /// The register is a root.
-    Physical(PReg, u128),
-}
-
-impl Storage {
-    fn overlaps(self, other: Self) -> bool {
-        match (self, other) {
-            (Self::Virtual(a, a_bits), Self::Virtual(b, b_bits)) => a == b && a_bits & b_bits != 0,
-            (Self::Physical(a, a_bits), Self::Physical(b, b_bits)) => {
-                a == b && a_bits & b_bits != 0
-            }
-            _ => false,
-        }
-    }
-}
-
-/// The register that `operand` names, and the one that it is fixed to.
-fn storage(subject: Subject<'_>, operand: Operand) -> impl Iterator<Item = Storage> + Clone {
-    let fixed = if let Constraint::Fixed(reg) = operand.constraint { Some(reg) } else { None };
-    let physical = operand.preg().or(fixed).map(|reg| {
-        let info = &subject.function.machine().registers[reg];
-        Storage::Physical(info.root, info.part.mask())
-    });
-    let named =
-        operand.vreg().map(|reg| Storage::Virtual(reg, operand.part.map_or(u128::MAX, Part::mask)));
-    named.into_iter().chain(physical)
-}
-
+/// Whether two operands name, or are fixed to, registers that share a bit.
 fn share_storage(subject: Subject<'_>, a: Operand, b: Operand) -> bool {
-    storage(subject, a).any(|a| storage(subject, b).any(|b| a.overlaps(b)))
+    let physical = |operand: Operand| match operand.constraint {
+        Constraint::Fixed(reg) => operand.preg().or(Some(reg)),
+        _ => operand.preg(),
+    };
+    let bits = |operand: Operand| operand.part.map_or(u128::MAX, Part::mask);
+    a.vreg().is_some() && a.vreg() == b.vreg() && bits(a) & bits(b) != 0
+        || physical(a)
+            .zip(physical(b))
+            .is_some_and(|(a, b)| subject.function.machine().overlap(a, b))
 }
 
 /// Whether two registers start at the same bit, as the names for several widths of one do.
@@ -289,7 +270,7 @@ fn check_no_overlap(subject: Subject<'_>, inst: Inst, def: Operand, defs: &[Oper
         |def: &Operand| !def.flags.contains(OperandFlags::IMPLICIT) || def.vreg().is_some();
     // Whole virtual registers are left to the walk, which takes no time over many of them.
     let is_plain = def.vreg().is_some() && def.part.is_none() && def.constraint == Constraint::Any;
-    if is_explicit(&def) && !is_plain {
+    if defs.len() > 1 && is_explicit(&def) && !is_plain {
         let sharing =
             defs.iter().filter(|other| is_explicit(other) && share_storage(subject, def, **other));
         require!(

@@ -93,7 +93,7 @@ impl Operands {
                 misplaced.iter_names().next().map_or("unknown", |(flag, _)| flag).to_lowercase();
             fail!(OperandFlag, inst, "the {flag} flag has no meaning on {} here", name());
         }
-        let is_executed = opcode != Opcode::Phi && !opcode.is_debug();
+        let is_executed = !matches!(opcode, Opcode::Phi | Opcode::Debug(_));
         let allowed = match operand.constraint {
             Constraint::Any => true,
             Constraint::Tied(_) => is_executed && role == Role::Input && operand.is_value(),

@@ -5,7 +5,7 @@
 
 use super::subject::Subject;
 use super::violation::{Place, Verdict, fail, require};
-use crate::analysis::{leaves_by_unwinding, refill};
+use crate::analysis::leaves_by_unwinding;
 use phizz_ir::target::Target;
 use phizz_ir::{Block, EntityRef, Inst, Operand, OperandFlags, OperandKind, PReg};
 
@@ -17,10 +17,10 @@ enum Loss {
     Clobbered(Inst),
 }
 
-/// One root register. Stale if it names another block than the one in hand.
+/// One root register. Stale if it is from another scan than the one in hand.
 #[derive(Clone, Copy, Default)]
 struct Root {
-    block: Option<Block>,
+    scan: u64,
     held: u128,
     loss: Option<Loss>,
 }
@@ -28,15 +28,18 @@ struct Root {
 #[derive(Default)]
 pub(super) struct Registers {
     roots: Vec<Root>,
+    /// How many blocks have been scanned, in all functions.
+    scans: u64,
 }
 
 impl Registers {
     pub fn check(&mut self, subject: Subject<'_>) -> Verdict {
         let (function, target) = (subject.function, subject.function.machine());
-        refill(&mut self.roots, target.registers.len(), Root::default());
-        function
-            .blocks()
-            .try_for_each(|block| Scan { subject, target, block, roots: &mut self.roots }.run())
+        self.roots.resize(target.registers.len(), Root::default());
+        function.blocks().try_for_each(|block| {
+            self.scans += 1;
+            Scan { subject, target, block, number: self.scans, roots: &mut self.roots }.run()
+        })
     }
 }
 
@@ -44,6 +47,7 @@ struct Scan<'a> {
     subject: Subject<'a>,
     target: &'a Target,
     block: Block,
+    number: u64,
     roots: &'a mut [Root],
 }
 
@@ -54,8 +58,14 @@ impl Scan<'_> {
             self.root(reg).held |= self.bits(reg);
         }
         for inst in function.insts(self.block).filter(|&inst| !function.opcode(inst).is_debug()) {
-            let unwinds = leaves_by_unwinding(function, inst);
             let (defs, inputs) = function.defs_and_inputs(inst);
+            let is_plain =
+                |it: &Operand| matches!(it.kind, OperandKind::Virtual(_) | OperandKind::Const(_));
+            if inputs.iter().all(is_plain) {
+                self.write(inst, defs);
+                continue;
+            }
+            let unwinds = leaves_by_unwinding(function, inst);
             self.read(inst, inputs)?;
             if !unwinds {
                 self.write(inst, defs);
@@ -76,8 +86,8 @@ impl Scan<'_> {
 
     fn root(&mut self, reg: PReg) -> &mut Root {
         let root = &mut self.roots[self.target.registers[reg].root.index()];
-        if root.block != Some(self.block) {
-            *root = Root { block: Some(self.block), ..Root::default() };
+        if root.scan != self.number {
+            *root = Root { scan: self.number, ..Root::default() };
         }
         root
     }
@@ -111,17 +121,18 @@ impl Scan<'_> {
         Ok(())
     }
 
+    #[inline]
     fn write(&mut self, inst: Inst, defs: &[Operand]) {
         // A dead def may overlap a live one, as a whole register does its low half.
-        for dead in [true, false] {
-            let defs = defs.iter().filter(|def| def.flags.contains(OperandFlags::DEAD) == dead);
-            for reg in defs.filter_map(|def| def.preg()) {
-                let bits = self.target.written_bits(reg);
-                if dead {
-                    self.lose(reg, bits, Loss::DeadDef(inst));
-                } else {
-                    self.root(reg).held |= bits;
-                }
+        let is_dead = |def: &Operand| def.flags.contains(OperandFlags::DEAD);
+        for def in defs.iter().filter(|def| is_dead(def)) {
+            if let Some(reg) = def.preg() {
+                self.lose(reg, self.target.written_bits(reg), Loss::DeadDef(inst));
+            }
+        }
+        for def in defs.iter().filter(|def| !is_dead(def)) {
+            if let Some(reg) = def.preg() {
+                self.root(reg).held |= self.target.written_bits(reg);
             }
         }
     }
@@ -144,13 +155,17 @@ impl Scan<'_> {
     }
 
     /// Why `reg`, which is needed, holds nothing. If a flag says so, that flag is at fault.
+    #[inline]
     fn why_empty(&mut self, reg: PReg) -> Verdict<Option<String>> {
-        let (subject, info) = (self.subject, &self.target.registers[reg]);
-        let Root { held, loss, .. } = *self.root(reg);
-        if held & info.part.mask() != 0 || info.reserved || info.constant.is_some() {
-            return Ok(None);
-        }
-        Ok(Some(match loss {
+        let info = &self.target.registers[reg];
+        let holds = self.root(reg).held & info.part.mask() != 0;
+        if holds || info.reserved || info.constant.is_some() { Ok(None) } else { self.explain(reg) }
+    }
+
+    #[cold]
+    fn explain(&mut self, reg: PReg) -> Verdict<Option<String>> {
+        let subject = self.subject;
+        Ok(Some(match self.root(reg).loss {
             Some(Loss::Killed(inst)) => {
                 fail!(KillFlag, inst, "{} is needed later, but is killed here", subject.preg(reg))
             }

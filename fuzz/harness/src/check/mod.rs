@@ -15,7 +15,7 @@ pub use native::{NOT_RUN_NATIVELY, RAN_NATIVELY};
 use crate::{Blame, Case, Failure, Kind, Oracle, PassError, PlanError, Session, Subject, Symptom};
 use guard::Watch;
 use phizz_ir::{Function, Symbols};
-use phizz_oracle::interpreter::{Coverage, Image, Interpreter, Job, Trace};
+use phizz_oracle::interpreter::{Coverage, Image, Interpreter, Job, Trace, same_tables};
 use phizz_oracle::verifier::{Claims, Verifier, Violation};
 use std::sync::Arc;
 
@@ -84,6 +84,8 @@ pub struct Checker {
     symbols: Arc<Symbols>,
     /// The output of each pass so far.
     stages: Vec<Function>,
+    /// The places of those that may run differently from the stage before them.
+    altered: Vec<usize>,
     /// The code at the stages inside those passes, each with the place of its pass.
     inner_stages: Vec<(usize, Function)>,
     observations: Observations,
@@ -104,6 +106,7 @@ impl Checker {
             target_trace: Trace::default(),
             symbols: Arc::default(),
             stages: Vec::new(),
+            altered: Vec::new(),
             inner_stages: Vec::new(),
             observations: Observations::default(),
             watch: Arc::default(),
@@ -153,6 +156,7 @@ impl Checker {
     /// Runs the passes of `case`, and blames the first after which an oracle objects.
     pub fn check(&mut self, case: &Case, checks: Checks) -> Result<(), CheckError> {
         self.stages.clear();
+        self.altered.clear();
         self.inner_stages.clear();
         self.observations.changed.clear();
         self.verifier.verify(&case.symbols, &case.function).map_err(CheckError::Malformed)?;
@@ -205,9 +209,11 @@ impl Checker {
         })??;
         let verdict = self.verifier.verify_with_claims(&self.symbols, &output, &self.claims);
         verdict.map_err(|violation| PassError::Broken(Symptom::violation(violation, &output)))?;
-        self.observations
-            .changed
-            .push(!input.same_code(&output) || self.session.changed_elsewhere(step));
+        let same_code = input.same_code(&output);
+        self.observations.changed.push(!same_code || self.session.changed_elsewhere(step));
+        if !same_code || !same_tables(input, &output) {
+            self.altered.push(step);
+        }
         self.stages.push(output);
         self.inner_stages
             .extend(self.session.take_inner_stages().into_iter().map(|code| (step, code)));
@@ -221,10 +227,7 @@ impl Checker {
         observations.coverage.reset(&case.function);
         observations.fully_defined = true;
 
-        let source_then_stages = std::iter::once(&case.function).chain(&self.stages);
-        let outputs = self.stages.iter().zip(source_then_stages).enumerate();
-        let changed = outputs
-            .filter_map(|(step, (output, input))| (output != input).then_some((step, output)));
+        let changed = self.altered.iter().map(|&step| (step, &self.stages[step]));
         let inner = self.inner_stages.iter().map(|(step, code)| (*step, code));
         let mut suspects: Vec<_> = inner.chain(changed).collect();
         suspects.sort_by_key(|&(step, _)| step);

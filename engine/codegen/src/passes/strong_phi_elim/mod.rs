@@ -120,6 +120,10 @@ impl StrongPhiElim {
         let head =
             PlannedCopy { block, site: Site::Head, to: self.classes.name(result), from: None };
         if classes::is_dead(function, phi) {
+            // Unreachable code may read it all the same, and then it still needs a def.
+            if env.analyses.intervals[result].segments.len() > 1 {
+                self.copies.push(head);
+            }
             return env.count(Count::DeadPhi);
         }
         let adds_nothing = |value: Operand| {

@@ -1,6 +1,7 @@
 //! The instructions that lead from a node to its targets.
 
 use super::Writer;
+use super::scope::Value;
 use crate::generator::Features;
 use crate::generator::skeleton::{Form, Node};
 use phizz_ir::{Base, Block, Constant, EntityRef, IntCond, Op, Opcode, Operand, Sense, Type};
@@ -11,8 +12,11 @@ type Inputs = SmallVec<[Operand; 16]>;
 impl Writer<'_, '_> {
     pub(super) fn write_branches(&mut self) {
         let data = &self.skeleton[self.node];
+        let shifts_data =
+            data.form == Form::DataBranch && self.sometimes(Features::TERMINATOR_VALUES, 8);
         let selector = match (data.form, self.state.nodes[self.node.index()].selector) {
             (Form::Jump, _) => return self.write_jump(),
+            (Form::DataBranch, _) if shifts_data => return self.write_shift_run(),
             (Form::DataBranch, _) => self.condition(),
             (_, selector) => selector.expect("the code has been read"),
         };
@@ -70,6 +74,20 @@ impl Writer<'_, '_> {
             self.state.scope.offer(rest);
         }
         self.go_to(other);
+    }
+
+    /// Branches on the low bits of an integer of any width. A second branch reads what the first
+    /// one defines, so no code for it can stand above the first.
+    fn write_shift_run(&mut self) {
+        let Value { operand: mut bits, ty, .. } = self.integer();
+        let count = if self.sometimes(Features::BRANCH_RUNS, 8) { 2 } else { 1 };
+        for _ in 0..count {
+            let (sense, rest) =
+                (self.choices.pick(&[Sense::If, Sense::Unless]), self.code.function.add_vreg(ty));
+            let inputs = [std::mem::replace(&mut bits, rest.into()), self.target(1).into()];
+            self.code.inst(Opcode::ShiftBranch(sense), &[bits], &inputs);
+        }
+        self.go_to(self.target(0));
     }
 
     fn write_branch_run(&mut self, code: Operand) {

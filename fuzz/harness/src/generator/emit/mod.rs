@@ -28,7 +28,7 @@ use super::style::{Statement, Style};
 use super::{Choices, Features};
 use phizz_ir::{
     Attributes, Builder, DebugVariable, EntityRef, Function, Opcode, Operand, Position, Symbol,
-    Symbols, Type,
+    Symbols, Type, VReg,
 };
 use scope::{Mark, Scope, Value};
 use smallvec::SmallVec;
@@ -193,9 +193,16 @@ impl Writer<'_, '_> {
     }
 
     fn write_dead_nodes(&mut self) {
-        let skeleton = self.skeleton;
+        let (skeleton, reachable_registers) = (self.skeleton, self.code.function.vregs().len());
         for node in skeleton.nodes.keys().filter(|&node| !skeleton.flow.is_reachable(node)) {
             self.continue_from(Skeleton::ENTRY);
+            // Every def dominates unreachable code, so it may read what is dead everywhere else.
+            for _ in 0..self.choices.below(4) {
+                let reg = VReg::new(self.choices.below(reachable_registers));
+                if self.code.function.vreg_type(reg).is_int() {
+                    self.define(reg.into());
+                }
+            }
             let budget = self.choices.below(3);
             self.write_node(node, budget, None);
         }

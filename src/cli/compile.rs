@@ -2,13 +2,15 @@
 
 use super::flags::PlanFlags;
 use super::insight::Insight;
-use super::load::Loaded;
+use super::load::{self, Format, Loaded};
 use super::{Status, output};
 use anyhow::{Result, ensure};
 use phizz::codegen::Level;
 use phizz::codegen::passes::emit;
-use phizz::object::Unit;
-use phizz::{Compiler, Engine, Plan, Runner, llvm};
+use phizz::ir::Symbols;
+use phizz::llvm::{self, Stream};
+use phizz::object::{Body, Unit};
+use phizz::{Compiler, Engine, Plan, Runner};
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -93,31 +95,46 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         "an object is not for a terminal; name a file with -o"
     );
 
-    let import = if is_machine_code { llvm::read_for_object } else { llvm::read_in_parallel };
-    let loaded =
-        Loaded::read_with(&arguments.file, |text| import(text, compiler.jobs))?.verified()?;
-    loaded.require_whole()?;
-    if is_machine_code {
-        loaded.require_x64()?;
-    }
-    let file = Arc::clone(&loaded.file);
-    drop(loaded);
-    let mut module = Arc::unwrap_or_clone(file).module;
-    insight.check(&module.symbols, &module.functions)?;
-
-    let bytes = if is_machine_code {
-        let bodies = compiler.bodies(&mut module)?;
-        let unit = Unit::new(&module.symbols, &bodies)?;
-        if form == Emit::Obj { unit.to_elf()? } else { unit.to_assembly().into() }
+    let (file, text) = (&arguments.file, load::read_text(&arguments.file)?);
+    let may_stream =
+        is_machine_code && Format::of_file(file, &text) == Format::Ll && !insight.is_drawing();
+    let stream = may_stream.then(|| Stream::open(&text)).flatten();
+    let stream = stream.filter(|stream| stream.triple().is_none_or(load::is_ours));
+    let bytes = if let Some((symbols, bodies)) = stream.and_then(|it| compiler.stream(it)) {
+        drop(text);
+        machine_code(form, &symbols, &bodies)?
     } else {
-        if form == Emit::Pz || chooses_passes {
-            compiler.transform(&mut module)?;
+        // Only the whole module can tell what is wrong with a file that did not stream.
+        let import = if is_machine_code { llvm::read_for_object } else { llvm::read_in_parallel };
+        let loaded = Loaded::parse(file, text, |text| import(text, compiler.jobs))?.verified()?;
+        loaded.require_whole()?;
+        if is_machine_code {
+            loaded.require_x64()?;
         }
-        if form == Emit::Pz { module.to_string() } else { llvm::write(&module)? }.into()
+        let file = Arc::clone(&loaded.file);
+        drop(loaded);
+        let mut module = Arc::unwrap_or_clone(file).module;
+        insight.check(&module.symbols, &module.functions)?;
+        if is_machine_code {
+            let bodies = compiler.bodies(&mut module)?;
+            machine_code(form, &module.symbols, &bodies)?
+        } else {
+            if form == Emit::Pz || chooses_passes {
+                compiler.transform(&mut module)?;
+            }
+            if form == Emit::Pz { module.to_string() } else { llvm::write(&module)? }.into()
+        }
     };
     insight.report(&mut compiler.contexts);
     output::write_result(path, &bytes)?;
+    // Freeing the passes' memory would only hold up the exit.
+    std::mem::forget(compiler);
     Ok(Status::Held)
+}
+
+fn machine_code(form: Emit, symbols: &Symbols, bodies: &[Body]) -> Result<Vec<u8>> {
+    let unit = Unit::new(symbols, bodies)?;
+    Ok(if form == Emit::Obj { unit.to_elf()? } else { unit.to_assembly().into() })
 }
 
 pub fn level(text: &str) -> Result<Level, &'static str> {

@@ -34,6 +34,10 @@ impl Watcher for Drawings {
 }
 
 impl Insight {
+    pub fn is_drawing(&self) -> bool {
+        self.draw.is_some()
+    }
+
     /// Checks that the function to draw is one of `functions`.
     pub fn check(&self, symbols: &Symbols, functions: &[Function]) -> Result<()> {
         let Some(wanted) = &self.draw_function else { return Ok(()) };

@@ -27,6 +27,10 @@ impl Format {
         clap::ValueEnum::from_str(path.extension()?.to_str()?, true).ok()
     }
 
+    pub fn of_file(path: &Path, text: &str) -> Self {
+        Self::of(path).unwrap_or_else(|| Self::guess(text))
+    }
+
     /// For text with no file name to go by. Only LLVM IR has a line that starts in these ways.
     fn guess(text: &str) -> Self {
         let starts = ["define ", "target triple =", "target datalayout =", "source_filename ="];
@@ -71,16 +75,16 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 impl Loaded {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_with(path, phizz::llvm::read)
+        Self::parse(path, read_text(path)?, phizz::llvm::read)
     }
 
-    /// Reads a file, and leaves it to `import` if it is LLVM IR.
-    pub fn read_with(
+    /// Parses the `text` of the file at `path`, and leaves it to `import` if it is LLVM IR.
+    pub fn parse(
         path: &Path,
+        text: String,
         import: impl FnOnce(&str) -> Result<Imported, SourceError>,
     ) -> Result<Self> {
-        let (name, text) = (name_of(path), read_text(path)?);
-        let format = Format::of(path).unwrap_or_else(|| Format::guess(&text));
+        let (name, format) = (name_of(path), Format::of_file(path, &text));
         let located = |error: SourceError| Rendered(error.render(&name, &text));
         let (mut skipped, mut omitted, mut sources, mut triple) = Default::default();
         let file = match format {
@@ -168,16 +172,7 @@ impl Loaded {
 
     /// Fails if the file is for a machine whose conventions are not those of our machine code.
     pub fn require_x64(&self) -> Result<()> {
-        let is_ours = |triple: &str| {
-            let mut parts = triple.split('-');
-            let is_linux = triple.contains("linux")
-                || parts
-                    .clone()
-                    .skip(1)
-                    .all(|part| ["unknown", "pc", "none", "elf", ""].contains(&part));
-            matches!(parts.next(), Some("x86_64" | "amd64")) && is_linux
-        };
-        match self.triple.as_deref().filter(|triple| !triple.is_empty() && !is_ours(triple)) {
+        match self.triple.as_deref().filter(|triple| !is_ours(triple)) {
             Some(triple) => bail!(
                 "{} is for `{}`, and machine code is only made for x86-64 Linux",
                 self.name,
@@ -198,6 +193,14 @@ impl Loaded {
         }
         Ok(())
     }
+}
+
+/// Whether our machine code suits the machine that `triple` names.
+pub fn is_ours(triple: &str) -> bool {
+    let mut parts = triple.split('-');
+    let is_linux = triple.contains("linux")
+        || parts.clone().skip(1).all(|part| ["unknown", "pc", "none", "elf", ""].contains(&part));
+    triple.is_empty() || matches!(parts.next(), Some("x86_64" | "amd64")) && is_linux
 }
 
 fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {

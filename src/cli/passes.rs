@@ -58,7 +58,7 @@ fn pipeline(level: Level) -> Vec<&'static str> {
 fn to_json() -> Value {
     let pass = |pass: &&Pass| {
         let (needs, refuses, sets) = (words(pass.needs), words(pass.refuses), words(pass.sets));
-        json!({ "name": pass.name, "summary": pass.summary, "needs": needs, "refuses": refuses, "sets": sets, "counters": (pass.counters)() })
+        json!({ "name": pass.name, "summary": pass.summary, "needs": needs, "refuses": refuses, "sets": sets, "counters": pass.counter_names().collect::<Vec<_>>() })
     };
     let option = |option: &OptionInfo| json!({ "name": option.name, "passes": option.passes, "help": option.help, "default": option.default, "samples": option.samples });
     json!({

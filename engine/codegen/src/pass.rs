@@ -21,11 +21,10 @@ pub struct Pass {
     pub clears: Properties,
     /// The analyses that it updates in place. The others are dropped when it ends.
     pub preserves: AnalysisSet,
-    /// The names of its counters, by [`Counter::index`].
-    pub counters: fn() -> Vec<String>,
-    /// Declares the runtime symbols that it may come to need for a function. This is given the
-    /// function as it is before any pass, because the symbols are shared and fixed from then on.
-    pub declare: fn(&Function, &mut Symbols),
+    /// The passes that must have run before it, for something that no property states.
+    pub follows: &'static [&'static Pass],
+    /// The names of its counters. Laid end to end, they are in the order of [`Counter::index`].
+    pub counters: &'static [&'static [&'static str]],
     /// Makes its scratch memory.
     pub new: fn() -> Box<dyn Transform>,
 }
@@ -44,10 +43,15 @@ impl Pass {
             sets: Properties::empty(),
             clears: Properties::empty(),
             preserves: AnalysisSet::empty(),
-            counters: Vec::new,
-            declare: |_, _| {},
+            follows: &[],
+            counters: &[],
             new: || Box::new(T::default()),
         }
+    }
+
+    /// The names of its counters, in order.
+    pub fn counter_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.counters.iter().flat_map(|names| names.iter().copied())
     }
 
     /// Whether it can run on a function with these properties.
@@ -58,6 +62,13 @@ impl Pass {
     /// The properties of its output.
     pub fn properties_after(&self, before: Properties) -> Properties {
         before.difference(self.clears) | self.sets
+    }
+}
+
+/// Each pass has one row, so two are equal only if they are the same one.
+impl PartialEq for Pass {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
     }
 }
 
@@ -93,6 +104,11 @@ pub struct Env<'a> {
 
 /// Sees the steps inside a pass. `()` sees nothing.
 pub trait Watcher {
+    /// Whether it is worth getting anything ready to be shown.
+    fn is_watching(&self) -> bool {
+        true
+    }
+
     /// The pass has reached an inner stage, where the function is well formed and the analyses
     /// that the cache has are true.
     fn stage(&mut self, _name: &'static str, _function: &Function, _analyses: &Analyses) {}
@@ -101,7 +117,11 @@ pub trait Watcher {
     fn drawing(&mut self, _name: std::fmt::Arguments<'_>, _dot: &dyn Fn() -> String) {}
 }
 
-impl Watcher for () {}
+impl Watcher for () {
+    fn is_watching(&self) -> bool {
+        false
+    }
+}
 
 impl Env<'_> {
     /// Notes that a behaviour occurred.

@@ -41,7 +41,7 @@ impl Pass {
 
     /// Its place in [`PASSES`].
     pub(crate) fn index(&self) -> usize {
-        PASSES.iter().position(|&pass| std::ptr::eq(pass, self)).expect("the pass is in the table")
+        PASSES.iter().position(|&pass| pass == self).expect("the pass is in the table")
     }
 }
 
@@ -64,16 +64,22 @@ impl Level {
 
     /// Its passes, in order.
     pub fn passes(self) -> impl Iterator<Item = &'static Pass> {
-        let names = match self {
-            Self::O0 => {
-                "legalize lower-switch regbank isel phi-elim two-address regalloc frame emit"
-            }
-            Self::O2 => {
-                "legalize lower-switch regbank isel tail-dup phi-elim two-address coalesce \
-                 regalloc frame late-tail-dup layout emit"
-            }
-        };
-        names.split(' ').filter_map(Pass::named)
+        #[rustfmt::skip]
+        static FAST: &[&Pass] = &[
+            &legalize::PASS, &lower_switch::PASS, &regbank::PASS, &isel::PASS,
+            &phi_elim::PASS, &two_address::PASS, &regalloc::PASS,
+            &frame::PASS, &emit::PASS,
+        ];
+        #[rustfmt::skip]
+        static THOROUGH: &[&Pass] = &[
+            &legalize::PASS, &lower_switch::PASS, &regbank::PASS, &isel::PASS,
+            &tail_dup::PASS, &phi_elim::PASS, &two_address::PASS, &coalesce::PASS, &regalloc::PASS,
+            &frame::PASS, &tail_dup::LATE_PASS, &layout::PASS, &emit::PASS,
+        ];
+        match self {
+            Self::O0 => FAST.iter().copied(),
+            Self::O2 => THOROUGH.iter().copied(),
+        }
     }
 
     /// The options in which it differs from the defaults, as a user would write them.
@@ -88,7 +94,7 @@ impl Level {
             ],
             Self::O2 => &[],
         };
-        settings.iter().copied().filter(|(name, _)| crate::OptionInfo::named(name).is_some())
+        settings.iter().copied()
     }
 
     /// Its options.

@@ -4,14 +4,6 @@ use crate::{Error, Level, PASSES, Pass};
 use phizz_ir::Properties;
 use smallvec::SmallVec;
 
-/// Each pass that relies on others for something that no property states, with those others.
-const PREREQUISITES: &[(&str, &[&str])] = &[
-    ("regbank", &["legalize", "lower-switch"]),
-    ("isel", &["legalize", "lower-switch"]),
-    ("coalesce", &["two-address"]),
-    ("regalloc", &["two-address"]),
-];
-
 /// Passes in an order in which they can run on some function.
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -56,12 +48,8 @@ impl Schedule {
     /// These passes, then any that `pass` needs, then `pass`.
     pub fn then(mut self, pass: &'static Pass) -> Result<Self, Error> {
         // Code that is past a prerequisite's stage is taken to have been through it.
-        let names = PREREQUISITES
-            .iter()
-            .filter(|(name, _)| *name == pass.name)
-            .flat_map(|(_, names)| *names);
-        for prerequisite in names.filter_map(|name| Pass::named(name)) {
-            if !self.passes.iter().any(|earlier| earlier.name == prerequisite.name) {
+        for &prerequisite in pass.follows {
+            if !self.passes.contains(&prerequisite) {
                 self = self.then_if_possible(prerequisite);
             }
         }
@@ -83,11 +71,12 @@ impl Schedule {
         Ok(self)
     }
 
-    /// `regbank` binds the code to x86-64, whose registers hold the operands of a call or of the
+    /// Choosing banks binds the code to x86-64, whose registers hold the operands of a call or of the
     /// parameters only once `isel` has put the rest on the stack.
     fn further_needs(&self, pass: &Pass) -> Properties {
-        let allocates = matches!(pass.name, "two-address" | "coalesce" | "regalloc");
-        let is_bound = self.passes.iter().any(|earlier| earlier.name == "regbank");
+        let allocates = pass.needs.contains(Properties::PHI_FREE)
+            && pass.refuses.contains(Properties::ALLOCATED);
+        let is_bound = self.passes.iter().any(|earlier| earlier.sets.contains(Properties::BANKED));
         if allocates && is_bound { Properties::SELECTED } else { Properties::empty() }
     }
 
@@ -101,6 +90,6 @@ impl Schedule {
 impl Pass {
     /// Whether it is another way to do the job of `other`.
     pub fn can_replace(&self, other: &Self) -> bool {
-        self.name != other.name && !self.sets.is_empty() && self.sets == other.sets
+        self != other && !self.sets.is_empty() && self.sets == other.sets
     }
 }

@@ -12,7 +12,7 @@ pub trait Counter: Copy {
     fn index(self) -> usize;
 }
 
-/// Declares an enum of counters, whose `names` go in the row of its pass.
+/// Declares an enum of counters, whose `NAMES` go in the row of its pass.
 macro_rules! counters {
     ($visibility:vis enum $name:ident $(shared = $shared:literal)? { $($variants:tt)* }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantNames)]
@@ -20,9 +20,7 @@ macro_rules! counters {
         $visibility enum $name { $($variants)* }
 
         impl $name {
-            $visibility fn names() -> Vec<String> {
-                <Self as strum::VariantNames>::VARIANTS.iter().map(|&name| name.into()).collect()
-            }
+            $visibility const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
         }
 
         impl $crate::Counter for $name {
@@ -37,42 +35,39 @@ macro_rules! counters {
 }
 pub(crate) use counters;
 
-/// Every counter's full name, and where those of each pass start.
-struct Directory {
-    names: Vec<String>,
-    starts: Vec<usize>,
-}
-
-static DIRECTORY: LazyLock<Directory> = LazyLock::new(|| {
-    let qualify = |group: &'static str, names: Vec<String>| {
-        names.into_iter().map(move |name| format!("{group}.{name}"))
-    };
-    let mut names: Vec<_> = qualify("cfg", crate::cfg::Count::names()).collect();
-    let mut starts = Vec::new();
-    for pass in PASSES {
-        starts.push(names.len());
-        names.extend(qualify(pass.name, (pass.counters)()));
-    }
-    Directory { names, starts }
+/// Every counter's full name. Those of the CFG utilities come first, and then each pass's.
+static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let shared = crate::cfg::Count::NAMES.iter().map(|name| format!("cfg.{name}"));
+    let own = PASSES
+        .iter()
+        .flat_map(|pass| pass.counter_names().map(|name| format!("{}.{name}", pass.name)));
+    shared.chain(own).collect()
 });
 
 /// How often each behaviour has occurred.
 #[derive(Clone, Debug)]
 pub struct Stats {
     counts: Vec<u64>,
-    /// Where the counters of the running pass start.
+    /// Where the counters of each pass start.
+    starts: Vec<usize>,
+    /// Where those of the running pass do.
     start: usize,
 }
 
 impl Default for Stats {
     fn default() -> Self {
-        Self { counts: vec![0; DIRECTORY.names.len()], start: 0 }
+        let (mut starts, mut total) = (Vec::new(), crate::cfg::Count::NAMES.len());
+        for pass in PASSES {
+            starts.push(total);
+            total += pass.counter_names().count();
+        }
+        Self { counts: vec![0; total], starts, start: 0 }
     }
 }
 
 impl Stats {
     pub(crate) fn enter(&mut self, pass: usize) {
-        self.start = DIRECTORY.starts[pass];
+        self.start = self.starts[pass];
     }
 
     /// Notes that a behaviour occurred so many times.
@@ -89,7 +84,7 @@ impl Stats {
 
     /// Every counter, named `pass.behaviour` or `cfg.behaviour`, with its count.
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        DIRECTORY.names.iter().map(String::as_str).zip(self.counts.iter().copied())
+        NAMES.iter().map(String::as_str).zip(self.counts.iter().copied())
     }
 
     /// Sets every count to zero.

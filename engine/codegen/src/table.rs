@@ -25,6 +25,7 @@ impl<K: EntityRef, V: Clone> Table<K, V> {
     }
 
     /// Gives `value` to the handles that were made since the table was last sized.
+    #[inline]
     pub fn grow(&mut self, bound: usize, value: V) {
         if self.values.len() < bound {
             self.values.resize(bound, value);
@@ -104,17 +105,22 @@ impl<K: EntityRef, V: Copy> ScratchMap<K, V> {
     }
 
     /// The value of `key`, which is `default` if it had none.
-    #[inline]
+    #[inline(always)]
     pub fn get_or(&mut self, key: K, default: V) -> &mut V {
-        let place = self.place(key).unwrap_or_else(|| {
-            if self.places.len() <= key.index() {
-                self.places.resize(2 * key.index() + 1, 0);
-            }
-            self.places[key.index()] = self.entries.len() as u32;
+        if self.places.len() <= key.index() {
+            self.make_room(key);
+        }
+        let place = &mut self.places[key.index()];
+        if self.entries.get(*place as usize).is_none_or(|entry| entry.0 != key) {
+            *place = self.entries.len() as u32;
             self.entries.push((key, default));
-            self.entries.len() - 1
-        });
-        &mut self.entries[place].1
+        }
+        &mut self.entries[*place as usize].1
+    }
+
+    #[cold]
+    fn make_room(&mut self, key: K) {
+        self.places.resize(2 * key.index() + 1, 0);
     }
 
     /// Sets the value of `key`.
@@ -177,5 +183,43 @@ impl<K: EntityRef, V: Copy> Groups<K, V> {
         let Some(&end) = self.ends.get(key.index()) else { return &[] };
         let start = key.index().checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.sorted[start as usize..end as usize]
+    }
+}
+
+/// Numbers that are given in any order and taken in ascending order. It is a set of bits, so only
+/// one number in 64 has to be sorted where they lie close together.
+#[derive(Clone, Debug, Default)]
+pub struct SortedSet {
+    words: Vec<u64>,
+    /// The indexes of those that are not zero.
+    used: Vec<u32>,
+}
+
+impl SortedSet {
+    /// Adds `number`.
+    #[inline]
+    pub fn insert(&mut self, number: u32) {
+        let index = number / u64::BITS;
+        if self.words.len() <= index as usize {
+            self.words.resize(2 * index as usize + 1, 0);
+        }
+        let word = &mut self.words[index as usize];
+        if *word == 0 {
+            self.used.push(index);
+        }
+        *word |= 1 << (number % u64::BITS);
+    }
+
+    /// Takes out every number, the least first.
+    #[inline]
+    pub fn drain(&mut self, mut visit: impl FnMut(u32)) {
+        self.used.sort_unstable();
+        for index in self.used.drain(..) {
+            let mut word = std::mem::take(&mut self.words[index as usize]);
+            while word != 0 {
+                visit(index * u64::BITS + word.trailing_zeros());
+                word &= word - 1;
+            }
+        }
     }
 }

@@ -28,7 +28,7 @@ pub use entities::*;
 pub use frame::Frame;
 pub use function::{
     Attributes, Function, Home, Names, PadClause, PadInfo, Position, Properties, Runaway, SlotInfo,
-    SlotKind,
+    SlotKind, SlotNumbers, VRegs,
 };
 pub use module::{
     Definition, Initializer, Linkage, Module, Relocation, SymbolInfo, Symbols, Variable, Visibility,

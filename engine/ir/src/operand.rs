@@ -159,3 +159,10 @@ impl From<Block> for Operand {
         Self::new(OperandKind::Block(block))
     }
 }
+
+impl From<Const> for Operand {
+    #[inline]
+    fn from(constant: Const) -> Self {
+        Self::new(OperandKind::Const(constant))
+    }
+}

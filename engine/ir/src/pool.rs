@@ -41,17 +41,33 @@ impl<T: Copy> Pool<T> {
         self.0.clear();
     }
 
+    /// A copy of `source` in the memory of this pool.
+    pub(crate) fn refill(mut self, source: &Self) -> Self {
+        self.0.clone_from(&source.0);
+        self
+    }
+
     /// How many items it has room for, in all lists and gaps.
     pub(crate) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// What is in all lists and gaps.
+    pub(crate) fn items(&self) -> &[T] {
+        &self.0
+    }
+
+    pub(crate) fn items_mut(&mut self) -> &mut [T] {
+        &mut self.0
     }
 
     /// Makes a list of `head` followed by `tail`.
     #[inline]
     pub(crate) fn add(&mut self, head: &[T], tail: &[T]) -> List {
         let start = self.end();
-        self.0.extend_from_slice(head);
-        self.0.extend_from_slice(tail);
+        // Lists are too short for a call of `memcpy` to pay.
+        head.iter().for_each(|&item| self.0.push(item));
+        tail.iter().for_each(|&item| self.0.push(item));
         let len = self.end() - start;
         List { start, len, capacity: len }
     }
@@ -75,16 +91,24 @@ impl<T: Copy> Pool<T> {
     #[inline]
     pub(crate) fn push(&mut self, list: &mut List, item: T) {
         if list.len == list.capacity {
-            *list = List { capacity: (list.len * 2).max(2), ..self.duplicate(*list) };
-            self.0.resize((list.start + list.capacity) as usize, item);
+            self.grow(list, item);
         }
         self.0[(list.start + list.len) as usize] = item;
         list.len += 1;
     }
 
+    fn grow(&mut self, list: &mut List, filler: T) {
+        *list = List { capacity: (list.len * 2).max(2), ..self.duplicate(*list) };
+        self.0.resize((list.start + list.capacity) as usize, filler);
+    }
+
     pub(crate) fn insert(&mut self, list: &mut List, index: usize, item: T) {
         self.push(list, item);
-        self.get_mut(*list)[index..].rotate_right(1);
+        let items = self.get_mut(*list);
+        if index + 1 < items.len() {
+            items.copy_within(index..items.len() - 1, index + 1);
+            items[index] = item;
+        }
     }
 
     pub(crate) fn remove(&mut self, list: &mut List, index: usize) {

@@ -7,6 +7,7 @@ pub mod tools;
 mod write;
 
 pub use read::{
-    FunctionSource, Imported, Omitted, Skipped, read, read_for_object, read_in_parallel,
+    BodyReader, FunctionSource, Imported, Omitted, Skipped, Stream, read, read_for_object,
+    read_in_parallel,
 };
 pub use write::{Architecture, Dialect, WriteError, Writer, write, write_as};

@@ -17,16 +17,19 @@ pub enum Place {
 
 impl Place {
     /// Where a value of type `ty` lives unless there is a reason to move it.
+    #[inline]
     pub fn natural(ty: Type) -> Self {
         if natural_class(ty) == GPR { Self::General } else { Self::Float }
     }
 
     /// The bank of its registers.
+    #[inline]
     pub fn bank(self) -> Bank {
         if self == Self::Float { FLOAT } else { GENERAL }
     }
 
     /// What it costs to copy a value from here to `to`, where a simple instruction costs 1.
+    #[inline]
     pub fn repair_cost(self, to: Self) -> u32 {
         match (self, to) {
             _ if self == to => 0,
@@ -107,6 +110,7 @@ fn movable_type(function: &Function, inst: Inst) -> Option<Type> {
 
 impl Mapping {
     /// Where this mapping of `inst` has the register operand with this index, counting defs first.
+    #[inline]
     pub fn place_of(self, function: &Function, inst: Inst, index: usize) -> Place {
         let operand = function.operands(inst)[index];
         let stays = || match function.opcode(inst) {
@@ -118,6 +122,7 @@ impl Mapping {
     }
 }
 
+#[inline]
 fn natural_place(function: &Function, inst: Inst, operand: Operand) -> Place {
     let operand = match operand.constraint {
         Constraint::Tied(def) => function.defs(inst)[usize::from(def)],
@@ -127,6 +132,6 @@ fn natural_place(function: &Function, inst: Inst, operand: Operand) -> Place {
     match operand.constraint {
         Constraint::Fixed(reg) if class_of(reg) == Some(GPR) => Place::General,
         Constraint::Fixed(_) => Place::Float,
-        _ => whole.or(function.type_of(operand)).map_or(Place::General, Place::natural),
+        _ => whole.or_else(|| function.type_of(operand)).map_or(Place::General, Place::natural),
     }
 }

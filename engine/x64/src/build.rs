@@ -1,7 +1,7 @@
 //! Making instructions whose operands keep the rules of the table.
 
 use crate::registers::{CLOBBERS, NONE};
-use crate::table::info;
+use crate::table::describe;
 use phizz_ir::target::OperandRule;
 use phizz_ir::{
     Base, Constant, Effects, Function, Inst, Opcode, Operand, OperandFlags, OperandKind, Position,
@@ -62,7 +62,7 @@ pub type Operands = SmallVec<[Operand; 8]>;
 /// The defs and inputs of `op`, from its `results` and `values` alone: this adds the flags, ties,
 /// fixed registers, early clobbers and clobber set. A block counts as a value.
 pub fn operands(op: TargetOp, results: &[Operand], values: &[Operand]) -> (Operands, Operands) {
-    let info = info(op);
+    let info = describe(op);
     let mut inputs = follow_rules(&info.inputs, values);
     if info.effects.contains(Effects::CALLS) {
         inputs.push(CLOBBERS);

@@ -2,7 +2,7 @@
 //! it was possible; if not, nothing has changed. Kill flags travel with their operands.
 
 use crate::registers::{FLAGS, GUARD, NONE, cell_number};
-use crate::table::info;
+use crate::table::describe;
 use crate::{Address, Form, Key, Kind, Mnemonic, Operands, find, key, operands};
 use phizz_ir::target::OperandRule;
 use phizz_ir::{
@@ -112,7 +112,7 @@ pub fn to_three_address(function: &mut Function, inst: Inst) -> bool {
 /// is tied, the result goes to memory too.
 pub fn folded(op: TargetOp, input: usize) -> Option<TargetOp> {
     let Key { mnemonic, size, form } = key(op);
-    let (kinds, rules) = (form.kinds(), &info(op).inputs);
+    let (kinds, rules) = (form.kinds(), &describe(op).inputs);
     let is_free = matches!(
         rules.get(input)?,
         OperandRule::Register { constraint: Constraint::Any | Constraint::Tied(_), .. }

@@ -16,4 +16,4 @@ mod table;
 
 pub use build::{Address, Operands, build, operands};
 pub use names::{Cond, Form, Key, Kind, Mnemonic, Size};
-pub use table::{encoding, find, key, op, runtime_call, target};
+pub use table::{describe, encoding, find, key, op, runtime_call, target};

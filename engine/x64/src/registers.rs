@@ -4,7 +4,7 @@ use crate::abi::{Assignment, STACK_ALIGN};
 use phizz_ir::target::{ClassInfo, ClobberInfo, Target};
 use phizz_ir::{
     Bank, Class, ClobberSet, Convention, EntityRef, Function, Opcode, Operand, OperandKind, PReg,
-    Passing, Type, Width,
+    Passing, Signature, Type, Width,
 };
 use smallvec::SmallVec;
 
@@ -137,20 +137,16 @@ impl FrameNeeds {
     /// The needs of `function`. Allocation does not change them.
     pub fn of(function: &Function) -> Self {
         let is_realigned = function.slots.values().any(|slot| slot.align > STACK_ALIGN);
-        let mut needs = Self { is_dynamic: false, is_realigned };
-        for inst in function.all_insts() {
-            match function.opcode(inst) {
-                Opcode::Alloca(_) | Opcode::StackRestore => needs.is_dynamic = true,
-                Opcode::Call(signature) => {
-                    let signature = &function[signature];
-                    let mut passings = signature.params.iter().map(|param| param.passing);
-                    needs.is_realigned |= passings.any(|p| matches!(p, Passing::ByValue { .. }))
-                        && Assignment::of(signature).is_ok_and(|call| call.align > STACK_ALIGN);
-                }
-                _ => {}
-            }
-        }
-        needs
+        let is_aligned_call = |signature: &Signature| {
+            signature.params.iter().any(|param| matches!(param.passing, Passing::ByValue { .. }))
+                && Assignment::of(signature).is_ok_and(|call| call.align > STACK_ALIGN)
+        };
+        let makes_aligned_call = function.signatures().values().any(is_aligned_call)
+            && function.all_insts().any(|inst| {
+ matches!(function.opcode(inst), Opcode::Call(own) if is_aligned_call(&function[own])) });
+        let moves_stack = |opcode| matches!(opcode, Opcode::Alloca(_) | Opcode::StackRestore);
+        let is_dynamic = function.find_insts(moves_stack).next().is_some();
+        Self { is_dynamic, is_realigned: is_realigned || makes_aligned_call }
     }
 
     /// The registers that point into the frame: `rbp` above any realignment, and `rbx` below it.

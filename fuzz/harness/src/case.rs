@@ -1,6 +1,8 @@
 //! One function, with everything needed to check a subject on it.
 
-use phizz_ir::{Base, Block, Constant, Definition, Function, Relocation, Symbol, Symbols};
+use phizz_ir::{
+    Base, Block, Constant, Definition, Function, Relocation, SlotNumbers, Symbol, Symbols,
+};
 use phizz_oracle::interpreter::Input;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -59,13 +61,19 @@ impl Case {
     /// A case with no passes or inputs, made of a well-formed `function` and only the symbols
     /// that it can reach. Every handle is numbered afresh, in order of appearance.
     pub fn extract(symbols: &Symbols, function: &Function) -> Self {
+        Self::extract_with(SlotNumbers::Afresh, symbols, function)
+    }
+
+    /// Like [`Case::extract`], and the slots may keep their numbers.
+    pub fn extract_with(slots: SlotNumbers, symbols: &Symbols, function: &Function) -> Self {
         let mut extractor = Extractor {
             from: symbols,
             to: Symbols::default(),
             queue: Vec::new(),
             known: FxHashMap::default(),
         };
-        let (extracted, blocks) = function.renumbered(|symbol| extractor.symbol(symbol));
+        let (extracted, blocks) =
+            function.renumbered_with(slots, |symbol| extractor.symbol(symbol));
         let own_block = |owner, block| blocks[block].expand().filter(|_| owner == function.symbol);
         while let Some(symbol) = extractor.queue.pop() {
             extractor.translate(symbol, own_block);

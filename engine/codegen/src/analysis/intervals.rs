@@ -4,7 +4,7 @@ use super::liveness::{Action, Life, Mention, Span};
 use super::{Point, Presence, Reaching, ReachingValues, Renumbering, SlotIndexes};
 use crate::Fault;
 use crate::cfg::Split;
-use crate::table::{Groups, Table};
+use crate::table::{Groups, SortedSet, Table};
 use phizz_ir::{Block, Function, Opcode, VReg};
 use smallvec::SmallVec;
 
@@ -18,6 +18,18 @@ pub struct Segment {
     /// The value number, given as the point that defines it: a def's slot, or the start of a block
     /// for a PHI and for values that merge there.
     pub value: Point,
+}
+
+impl Segment {
+    /// Grows over `next` if that goes on from it with the same value, and tells whether it did.
+    #[inline]
+    pub fn absorb(&mut self, next: &Self) -> bool {
+        let goes_on = (self.end, self.value) == (next.start, next.value);
+        if goes_on {
+            self.end = next.end;
+        }
+        goes_on
+    }
 }
 
 /// Where one register is live.
@@ -44,19 +56,27 @@ impl Interval {
     /// Adds a segment after all the others.
     #[inline]
     pub fn push(&mut self, segment: Segment) {
-        match self.segments.last_mut() {
-            Some(last) if (last.end, last.value) == (segment.start, segment.value) => {
-                last.end = segment.end;
-            }
-            _ => self.segments.push(segment),
+        if !self.segments.last_mut().is_some_and(|last| last.absorb(&segment)) {
+            self.segments.push(segment);
         }
     }
 
     /// Replaces the segments by `pieces`, which are disjoint and in any order.
     fn assemble(&mut self, pieces: &mut Vec<Segment>) {
         pieces.sort_unstable_by_key(|piece| piece.start);
+        pieces.dedup_by(|later, earlier| earlier.absorb(later));
+        self.set(pieces);
+        pieces.clear();
+    }
+
+    /// Replaces the segments. It allocates at most once, where pushing them would again and again.
+    #[inline]
+    pub fn set(&mut self, segments: &[Segment]) {
         self.segments.clear();
-        pieces.drain(..).for_each(|piece| self.push(piece));
+        match segments {
+            &[only] => self.segments.push(only),
+            _ => self.segments.extend_from_slice(segments),
+        }
     }
 }
 
@@ -69,6 +89,8 @@ pub struct LiveIntervals {
     pieces: Vec<Segment>,
     /// Where the register in hand is live in, and how far into the block.
     live_in: Vec<(Block, Point)>,
+    /// The ranks of the blocks that it only passes. In order, most of them join up at once.
+    through: SortedSet,
     values: ReachingValues<Point>,
     /// The new blocks that each register crosses.
     crossings: Groups<VReg, Split>,
@@ -113,16 +135,20 @@ impl LiveIntervals {
     ) {
         self.intervals.grow(function.vregs().len(), Interval::default());
         self.live_in.clear();
-        self.values.clear();
+        self.values.start(function);
         life.for_each_span(|span| self.add_span(function, indexes, &span));
         for (block, presence) in life.blocks() {
             if !presence.intersects(Presence::READ | Presence::WRITTEN) {
-                self.live_in.push((block, indexes.end(block)));
+                self.through.insert(indexes.rank(block));
             }
         }
+        self.through.drain(|rank| {
+            let block = indexes.layout()[rank as usize];
+            self.live_in.push((block, indexes.end(block)));
+        });
 
-        // Where a register with one def is live, it has that value or none that matters.
-        let only_value = if let [only] = self.pieces[..] { Some(only.value) } else { None };
+        // If one block has all the defs, others start with its last value or none that matters.
+        let only_value = self.values.only_def();
         if only_value.is_none() && !self.live_in.is_empty() {
             self.live_in.iter().for_each(|&(block, _)| self.values.need_at_start(block));
             self.values.solve(function, Reaching::Merge);
@@ -132,7 +158,10 @@ impl LiveIntervals {
                 Reaching::Def(point) => point,
                 Reaching::Merge(block) => indexes.start(block),
             });
-            self.pieces.push(Segment { start: indexes.start(block), end, value });
+            let piece = Segment { start: indexes.start(block), end, value };
+            if !self.pieces.last_mut().is_some_and(|last| last.absorb(&piece)) {
+                self.pieces.push(piece);
+            }
         }
         self.intervals[reg].assemble(&mut self.pieces);
     }

@@ -69,20 +69,7 @@ impl LiveVariables {
         blocks.extend(life.blocks());
         blocks.sort_unstable_by_key(|&(block, _)| block);
         kills.clear();
-        life.for_each_span(|Span { defs, uses, outlives, .. }| {
-            let is_read = |action| matches!(action, Action::Read | Action::Keep);
-            let last = uses.last().filter(|last| !outlives && is_read(last.action()));
-            let killer = last.map(|last| last.inst);
-            kills.extend(killer);
-            for read in uses.iter().filter(|read| read.action() == Action::Read) {
-                let flags = &mut function.operands_mut(read.inst)[read.operand as usize].flags;
-                flags.set(OperandFlags::KILL, killer == Some(read.inst));
-            }
-            for def in defs {
-                let flags = &mut function.operands_mut(def.inst)[def.operand as usize].flags;
-                flags.set(OperandFlags::DEAD, !outlives && uses.is_empty());
-            }
-        });
+        set_flags(function, life, |killer| kills.push(killer));
     }
 
     /// The blocks where `reg` is live or mentioned, in ascending order.
@@ -135,11 +122,29 @@ impl LiveVariables {
     }
 }
 
+/// Makes the kill and dead flags of one register exact, and visits the instructions that kill it.
+pub(super) fn set_flags(function: &mut Function, life: &Life<'_>, mut killed_by: impl FnMut(Inst)) {
+    life.for_each_span(|Span { defs, uses, outlives, .. }| {
+        let is_read = |action| matches!(action, Action::Read | Action::Keep);
+        let last = uses.last().filter(|last| !outlives && is_read(last.action()));
+        let killer = last.map(|last| last.inst);
+        killer.into_iter().for_each(&mut killed_by);
+        for read in uses.iter().filter(|read| read.action() == Action::Read) {
+            let flags = &mut function.operands_mut(read.inst)[read.operand as usize].flags;
+            flags.set(OperandFlags::KILL, killer == Some(read.inst));
+        }
+        for def in defs {
+            let flags = &mut function.operands_mut(def.inst)[def.operand as usize].flags;
+            flags.set(OperandFlags::DEAD, !outlives && uses.is_empty());
+        }
+    });
+}
+
 /// Drops the kill and dead flags of the virtual registers, before edits that could make them wrong.
 pub fn forget_liveness_flags(function: &mut Function) {
-    for inst in (0..function.inst_bound() as u32).map(Inst::from_u32) {
-        let virtuals =
-            function.operands_mut(inst).iter_mut().filter(|operand| operand.vreg().is_some());
-        virtuals.for_each(|operand| *operand = operand.without_liveness());
+    for operand in function.operand_pool_mut() {
+        if !operand.flags.is_empty() && operand.vreg().is_some() {
+            *operand = operand.without_liveness();
+        }
     }
 }

@@ -22,7 +22,7 @@ pub(super) enum Action {
     Branch,
 }
 
-/// Orders what happens in the function.
+/// Orders what happens in the function: an instruction's number, and what it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Time(u32, Action);
 
@@ -46,12 +46,13 @@ impl Mention {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Visit {
     pub presence: Presence,
-    /// The first write and the last.
-    writes: Option<(Time, Time)>,
+    /// The numbers of the instructions that write it first and last, if any does.
+    first_write: u32,
+    last_write: u32,
 }
 
 /// All that is known of one register.
-pub(super) struct Life<'a> {
+pub struct Life<'a> {
     /// Its mentions in layout order.
     mentions: &'a [Mention],
     visits: &'a ScratchMap<Block, Visit>,
@@ -70,15 +71,20 @@ pub(super) struct Span<'a> {
 
 impl<'a> Life<'a> {
     /// The blocks where it is live in, live at the end or written.
-    pub fn blocks(&self) -> impl Iterator<Item = (Block, Presence)> + Clone {
+    pub(super) fn blocks(&self) -> impl Iterator<Item = (Block, Presence)> + Clone {
         self.visits.entries().iter().map(|&(block, visit)| (block, visit.presence))
     }
 
+    /// How it stands to `block`.
+    pub fn presence(&self, block: Block) -> Presence {
+        self.visits.get(block).unwrap_or_default().presence
+    }
+
     /// Visits its values in the blocks that mention it, in layout order.
-    pub fn for_each_span(&self, mut visit: impl FnMut(Span<'a>)) {
+    pub(super) fn for_each_span(&self, mut visit: impl FnMut(Span<'a>)) {
         for mut rest in self.mentions.chunk_by(|a, b| a.block == b.block) {
             let block = rest[0].block;
-            let presence = self.visits.get(block).unwrap_or_default().presence;
+            let presence = self.presence(block);
             let mut defs: &[Mention] = &[];
             loop {
                 let uses;
@@ -193,8 +199,11 @@ impl Liveness {
         for &Mention { block, time, .. } in mentions {
             if time.1 == Action::Write {
                 let visit = solver.visits.get_or(block, Visit::default());
+                if !visit.presence.contains(Presence::WRITTEN) {
+                    visit.first_write = time.0;
+                }
                 visit.presence |= Presence::WRITTEN;
-                visit.writes.get_or_insert((time, time)).1 = time;
+                visit.last_write = time.0;
             } else {
                 solver.need_at(block, Some(time), Presence::READ);
             }
@@ -221,19 +230,21 @@ impl Liveness {
 }
 
 impl Solver {
-    /// The value is needed in `block` at `time`, or else at its end.
-    #[inline]
-    fn need_at(&mut self, block: Block, time: Option<Time>, presence: Presence) {
+    /// The value is needed in `block` at `time`, or else at its end. Gives what is known there.
+    #[inline(always)]
+    fn need_at(&mut self, block: Block, time: Option<Time>, presence: Presence) -> Visit {
         let visit = self.visits.get_or(block, Visit::default());
         visit.presence |= presence;
-        let is_exposed = visit.writes.is_none_or(|(first, _)| time.is_some_and(|at| at < first));
+        let is_exposed = !visit.presence.contains(Presence::WRITTEN)
+            || time.is_some_and(|at| at < Time(visit.first_write, Action::Write));
         if is_exposed && !visit.presence.contains(Presence::LIVE_IN) {
             visit.presence |= Presence::LIVE_IN;
             self.pending.push(block);
         }
+        *visit
     }
 
-    #[inline]
+    #[inline(always)]
     fn need_on_edge(
         &mut self,
         function: &Function,
@@ -242,8 +253,11 @@ impl Solver {
         to: Block,
         presence: Presence,
     ) {
-        self.need_at(block, None, presence);
-        let Some(Visit { writes: Some((_, last)), .. }) = self.visits.get(block) else { return };
+        let visit = self.need_at(block, None, presence);
+        if !visit.presence.contains(Presence::WRITTEN) {
+            return;
+        }
+        let last = Time(visit.last_write, Action::Write);
         for &(inst, time) in exits.of(block).iter().take_while(|(_, time)| *time < last) {
             if function.targets(inst).any(|target| target == to) {
                 self.need_at(block, Some(time), presence);

@@ -16,6 +16,7 @@ pub use dominators::Dominators;
 pub use frequencies::{Frequencies, Frequency};
 pub use intervals::{Interval, LiveIntervals, Segment};
 pub use live_variables::{LiveVariables, Presence, forget_liveness_flags};
+pub use liveness::Life;
 pub use loops::{Loop, Loops};
 pub use order::Order;
 pub use reaching::{Reaching, ReachingValues};
@@ -170,6 +171,37 @@ impl Analyses {
     /// It reads the whole function once, so gather the edits first.
     pub fn update_registers(&mut self, function: &mut Function, changed: impl Fn(VReg) -> bool) {
         self.solve_liveness(function, self.valid & AnalysisSet::LIVENESS, changed);
+    }
+
+    /// Shows `visit` where each `wanted` register is live, and keeps nothing. It is for a pass that
+    /// asks about few registers, as the next two are.
+    pub fn visit_lives(
+        &mut self,
+        function: &Function,
+        wanted: impl Fn(VReg) -> bool,
+        mut visit: impl FnMut(VReg, &Life<'_>),
+    ) {
+        self.liveness.scan(function, &wanted);
+        for reg in function.vregs().filter(|&reg| wanted(reg)) {
+            visit(reg, &self.liveness.follow(function, reg));
+        }
+    }
+
+    /// Makes the kill and dead flags of the `wanted` registers exact.
+    pub fn require_flags_of(&mut self, function: &mut Function, wanted: impl Fn(VReg) -> bool) {
+        self.liveness.scan(function, &wanted);
+        for reg in function.vregs().filter(|&reg| wanted(reg)) {
+            live_variables::set_flags(function, &self.liveness.follow(function, reg), drop);
+        }
+    }
+
+    /// Computes the slot indexes, and the intervals of the `wanted` registers alone. The cache does
+    /// not count as having them.
+    pub fn require_intervals_of(&mut self, function: &mut Function, wanted: impl Fn(VReg) -> bool) {
+        self.invalidate(AnalysisSet::LIVE_INTERVALS);
+        self.indexes.compute(function);
+        self.intervals.clear();
+        self.solve_liveness(function, AnalysisSet::LIVE_INTERVALS, wanted);
     }
 
     fn solve_liveness(

@@ -5,7 +5,7 @@
 //! must merge them: it becomes a root itself, which may force more merges further on. No merge is
 //! ever made that is not needed, in irreducible graphs too.
 
-use crate::table::ScratchMap;
+use crate::table::Table;
 use phizz_ir::{Block, Function};
 
 /// The value that a variable has at the start of a block.
@@ -17,17 +17,32 @@ pub enum Reaching<V> {
     Merge(Block),
 }
 
+/// What is known of a block. It only counts if its `round` is the current one.
 #[derive(Clone, Copy)]
 struct Entry<V> {
+    round: u64,
+    /// The value that it ends with, if it defines one.
+    def: Option<V>,
+    /// Whether the value at its start has been asked for.
+    is_needed: bool,
     value: Option<Reaching<V>>,
     /// The predecessor that it has the value from, unless that one defines it.
     parent: Option<Block>,
 }
 
+impl<V> Entry<V> {
+    const fn blank(round: u64) -> Self {
+        Self { round, def: None, is_needed: false, value: None, parent: None }
+    }
+}
+
 /// Solves one variable at a time, in time that depends only on where it is live.
 pub struct ReachingValues<V> {
-    defs: ScratchMap<Block, V>,
-    live_in: ScratchMap<Block, Entry<V>>,
+    blocks: Table<Block, Entry<V>>,
+    /// Counts the variables, so that nothing has to be wiped between them.
+    round: u64,
+    defining: Vec<Block>,
+    needed: Vec<Block>,
     /// Blocks whose value is to be handed on.
     spreading: Vec<Block>,
     /// Blocks that may have to merge.
@@ -36,43 +51,68 @@ pub struct ReachingValues<V> {
 
 impl<V> Default for ReachingValues<V> {
     fn default() -> Self {
-        let (defs, live_in, spreading, suspects) = Default::default();
-        Self { defs, live_in, spreading, suspects }
+        let (blocks, defining, needed, spreading, suspects) = Default::default();
+        Self { blocks, round: 0, defining, needed, spreading, suspects }
     }
 }
 
 impl<V: Copy + Eq> ReachingValues<V> {
-    /// Starts on another variable.
-    pub fn clear(&mut self) {
-        self.defs.clear();
-        self.live_in.clear();
+    /// Starts on another variable of `function`.
+    #[inline]
+    pub fn start(&mut self, function: &Function) {
+        self.blocks.grow(function.block_bound(), Entry::blank(self.round));
+        self.round += 1;
+        self.defining.clear();
+        self.needed.clear();
+    }
+
+    #[inline]
+    fn entry(&mut self, block: Block) -> &mut Entry<V> {
+        let entry = &mut self.blocks[block];
+        if entry.round != self.round {
+            *entry = Entry::blank(self.round);
+        }
+        entry
     }
 
     /// Says that `block` ends with `value`.
+    #[inline]
     pub fn define(&mut self, block: Block, value: V) {
-        self.defs.insert(block, value);
+        if self.entry(block).def.replace(value).is_none() {
+            self.defining.push(block);
+        }
+    }
+
+    /// The value that is defined, if only one block ends with one.
+    pub fn only_def(&self) -> Option<V> {
+        if let [only] = self.defining[..] { self.blocks[only].def } else { None }
     }
 
     /// Asks for the value at the start of `block`.
+    #[inline]
     pub fn need_at_start(&mut self, block: Block) {
-        self.live_in.get_or(block, Entry { value: None, parent: None });
+        if !std::mem::replace(&mut self.entry(block).is_needed, true) {
+            self.needed.push(block);
+        }
     }
 
-    /// Asks for the value at the end of `block`.
-    pub fn need_at_end(&mut self, block: Block) {
-        if !self.defs.contains(block) {
+    /// Asks for the value at the end of `block`, and gives it if the block defines it.
+    #[inline]
+    pub fn need_at_end(&mut self, block: Block) -> Option<V> {
+        let def = self.entry(block).def;
+        if def.is_none() {
             self.need_at_start(block);
         }
+        def
     }
 
     /// Finds the values. A block that no def reaches has the one that `undefined` gives it.
     pub fn solve(&mut self, function: &Function, undefined: impl Fn(Block) -> Reaching<V>) {
         let mut next = 0;
-        while let Some(&(block, _)) = self.live_in.entries().get(next) {
+        while let Some(&block) = self.needed.get(next) {
             next += 1;
             let predecessors = function.predecessors(block);
-            predecessors.iter().for_each(|&from| self.need_at_end(from));
-            match predecessors.iter().find_map(|&from| self.defs.get(from)) {
+            match predecessors.iter().fold(None, |first, &from| first.or(self.need_at_end(from))) {
                 Some(value) => self.plant(block, Reaching::Def(value)),
                 None if predecessors.is_empty() => self.plant(block, undefined(block)),
                 None => {}
@@ -81,7 +121,8 @@ impl<V: Copy + Eq> ReachingValues<V> {
         self.spread(function);
         // What is left hangs on a cycle that nothing enters.
         for index in 0..next {
-            if let (block, Entry { value: None, .. }) = self.live_in.entries()[index] {
+            let block = self.needed[index];
+            if self.blocks[block].value.is_none() {
                 self.plant(block, undefined(block));
                 self.spread(function);
             }
@@ -97,7 +138,8 @@ impl<V: Copy + Eq> ReachingValues<V> {
     }
 
     fn plant(&mut self, root: Block, value: Reaching<V>) {
-        self.live_in.insert(root, Entry { value: Some(value), parent: None });
+        let entry = &mut self.blocks[root];
+        (entry.value, entry.parent) = (Some(value), None);
         self.spreading.push(root);
     }
 
@@ -109,14 +151,14 @@ impl<V: Copy + Eq> ReachingValues<V> {
             if function.predecessors(block).len() > 1 {
                 self.suspects.push(block);
             }
-            if self.defs.contains(block) {
-                continue;
-            }
-            let value = Some(self.at_start(block));
+            let Entry { def: None, value, .. } = self.blocks[block] else { continue };
             for &to in function.successors(block) {
-                let Some(entry) = self.live_in.get(to) else { continue };
+                let entry = &mut self.blocks[to];
+                if entry.round != self.round || !entry.is_needed {
+                    continue;
+                }
                 if entry.value.is_none() || entry.parent == Some(block) {
-                    self.live_in.insert(to, Entry { value, parent: Some(block) });
+                    (entry.value, entry.parent) = (value, Some(block));
                     self.spreading.push(to);
                 } else if entry.value != value && entry.value != Some(Reaching::Merge(to)) {
                     self.suspects.push(to);
@@ -127,18 +169,23 @@ impl<V: Copy + Eq> ReachingValues<V> {
     }
 
     /// The value at the start of a block where it is needed.
+    #[inline]
     pub fn at_start(&self, block: Block) -> Reaching<V> {
-        self.live_in.get(block).and_then(|entry| entry.value).expect("the value was asked for")
+        let entry = &self.blocks[block];
+        entry.value.filter(|_| entry.round == self.round).expect("the value was asked for")
     }
 
     /// The value at the end of a block where it is needed.
+    #[inline]
     pub fn at_end(&self, block: Block) -> Reaching<V> {
-        self.defs.get(block).map_or_else(|| self.at_start(block), Reaching::Def)
+        let entry = &self.blocks[block];
+        let def = entry.def.filter(|_| entry.round == self.round);
+        def.map_or_else(|| self.at_start(block), Reaching::Def)
     }
 
     /// The blocks that merge values.
     pub fn merges(&self) -> impl Iterator<Item = Block> {
-        let entries = self.live_in.entries().iter();
-        entries.filter(|&&(at, entry)| entry.value == Some(Reaching::Merge(at))).map(|&(at, _)| at)
+        let merges = |&block: &Block| self.blocks[block].value == Some(Reaching::Merge(block));
+        self.needed.iter().copied().filter(merges)
     }
 }

@@ -104,6 +104,7 @@ pub struct SlotIndexes {
     blocks: Table<Block, (Point, Point)>,
     /// The blocks, in layout order.
     layout: Vec<Block>,
+    ranks: Table<Block, u32>,
     end: Point,
     run: Vec<Item>,
     moved: Renumbering,
@@ -112,12 +113,19 @@ pub struct SlotIndexes {
 impl SlotIndexes {
     pub(crate) fn compute(&mut self, function: &Function) {
         // Three quarters of the range stay free for blocks that are added at the end.
-        let items = function.blocks().map(|block| 1 + 2 * function.successors(block).len());
-        let room = (1 << 60) / (function.size() + items.sum::<usize>()) as u64;
-        self.step = Point::SLOTS * (u64::from(self.wanted_gap) + 1).min(room.max(1));
+        let room = |insts: usize| {
+            let items = function.blocks().map(|block| 1 + 2 * function.successors(block).len());
+            ((1 << 60) / (insts + items.sum::<usize>()) as u64).max(1)
+        };
+        let mut gap = u64::from(self.wanted_gap) + 1;
+        // Counting takes a walk through the code, and only matters in a huge function.
+        if room(function.inst_bound()) < gap {
+            gap = gap.min(room(function.size()));
+        }
+        self.step = Point::SLOTS * gap;
         self.insts.reset(function.inst_bound(), UNNUMBERED);
         self.blocks.reset(function.block_bound(), (UNNUMBERED, UNNUMBERED));
-        self.layout.clear();
+        self.list_blocks(function);
         let mut next = self.step;
         for block in function.blocks() {
             let start = Point(next);
@@ -127,7 +135,6 @@ impl SlotIndexes {
                 next += self.step;
             }
             self.blocks[block] = (start, Point(next));
-            self.layout.push(block);
         }
         self.end = Point(next);
     }
@@ -153,6 +160,18 @@ impl SlotIndexes {
     #[inline]
     pub fn end(&self, block: Block) -> Point {
         self.blocks[block].1
+    }
+
+    /// The blocks, in order.
+    #[inline]
+    pub fn layout(&self) -> &[Block] {
+        &self.layout
+    }
+
+    /// The place of `block` among them.
+    #[inline]
+    pub fn rank(&self, block: Block) -> u32 {
+        self.ranks[block]
     }
 
     /// The block that holds `point`.
@@ -194,8 +213,14 @@ impl SlotIndexes {
         self.insts.grow(function.inst_bound(), UNNUMBERED);
         self.blocks.grow(function.block_bound(), (UNNUMBERED, UNNUMBERED));
         blocks.for_each(|block| self.add(function, Item::Start(block), &mut renumbered));
+        self.list_blocks(function);
+    }
+
+    fn list_blocks(&mut self, function: &Function) {
         self.layout.clear();
         self.layout.extend(function.blocks());
+        self.ranks.reset(function.block_bound(), 0);
+        self.layout.iter().zip(0..).for_each(|(&block, rank)| self.ranks[block] = rank);
     }
 
     fn get(&self, item: Item) -> Point {

@@ -93,7 +93,11 @@ impl EdgeSplitter {
             split.block = add_block(function, env, split.edge);
         }
         self.retarget_branches(function, env);
-        self.rename_phi_predecessors(function);
+        self.update_targets(function);
+        for &Split { edge, block } in &self.splits {
+            function.add_edge(edge.from, block);
+            function.add_edge(block, edge.to);
+        }
         env.analyses.update_for_splits(function, &self.splits);
         &self.splits
     }
@@ -118,23 +122,21 @@ impl EdgeSplitter {
                 }
                 Some(new)
             });
-            for &Split { edge, block } in splits.iter().rev() {
-                function.remove_edge(edge.from, edge.to);
-                function.add_edge(block, edge.to);
-            }
-            splits.iter().for_each(|split| function.add_edge(split.edge.from, split.block));
         }
     }
 
-    fn rename_phi_predecessors(&mut self, function: &mut Function) {
-        if Fault::SplitKeepsPhiPredecessor.is_on() {
-            return;
-        }
+    /// Takes the old edges out of the lists, and makes the PHIs name the new blocks.
+    fn update_targets(&mut self, function: &mut Function) {
         self.by_target.clone_from(&self.splits);
-        self.by_target.sort_unstable_by_key(|split| split.edge.to);
+        // From the back, so that no list of successors has to close up.
+        self.by_target.sort_unstable_by_key(|split| std::cmp::Reverse(split.edge.to));
         for splits in self.by_target.chunk_by(|a, b| a.edge.to == b.edge.to) {
             self.new_blocks.clear();
             splits.iter().for_each(|split| self.new_blocks.insert(split.edge.from, split.block));
+            function.remove_edges_into(splits[0].edge.to, |_, from| self.new_blocks.contains(from));
+            if Fault::SplitKeepsPhiPredecessor.is_on() {
+                continue;
+            }
             edit_phis(function, splits[0].edge.to, |function, phi| {
                 function.retain_phi_entries(phi, |_, from| {
                     *from = self.new_blocks.get(*from).unwrap_or(*from);

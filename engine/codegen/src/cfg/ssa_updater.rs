@@ -34,14 +34,14 @@ impl SsaUpdater {
         defs: &[(Block, VReg)],
         users: &[Inst],
     ) {
-        self.values.clear();
+        self.values.start(function);
         self.undefined.clear();
         defs.iter().for_each(|&(block, value)| self.values.define(block, Some(value)));
         for &user in users {
             if function.opcode(user) == Opcode::Phi {
                 let entries =
                     function.phi_entries(user).filter(|(value, _)| value.vreg() == Some(reg));
-                entries.for_each(|(_, from)| self.values.need_at_end(from));
+                entries.for_each(|(_, from)| _ = self.values.need_at_end(from));
             } else {
                 self.values.need_at_start(function.block_of(user));
             }

@@ -27,7 +27,7 @@ pub static PASS: Pass = Pass {
     needs: Properties::SELECTED.union(Properties::ALLOCATED),
     refuses: Properties::FRAMED,
     sets: Properties::FRAMED,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<FrameLayout>("frame", "Lay out the stack frame, and choose the registers to save")
 };
 

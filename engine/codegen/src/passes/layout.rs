@@ -15,7 +15,7 @@ use std::cmp::Reverse;
 /// Its row in the table.
 pub static PASS: Pass = Pass {
     needs: Properties::SELECTED.union(Properties::ALLOCATED),
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<Layout>("layout", "Order the blocks so that frequent edges fall through")
 };
 
@@ -79,7 +79,10 @@ impl Transform for Layout {
         for &block in &self.blocks {
             self.mend_branches(function, env, block);
         }
-        function.update_edges();
+        // Only an injected mistake sends a block anywhere new.
+        if Fault::ENABLED {
+            function.update_edges();
+        }
         Ok(())
     }
 }
@@ -111,6 +114,7 @@ impl Layout {
     fn bypass(&mut self, function: &mut Function, env: &mut Env<'_>) {
         self.blocks.clear();
         self.blocks.extend(function.blocks());
+        let mut is_changed = false;
         for &block in &self.blocks {
             let shortcut = |old| self.destinations[old].filter(|&new| new != old);
             if !function.successors(block).iter().any(|&old| shortcut(old).is_some()) {
@@ -121,8 +125,11 @@ impl Layout {
             if let Some(new) = function.fall_through(block).and_then(shortcut) {
                 branches::set_otherwise(function, block, new);
             }
+            is_changed = true;
         }
-        function.update_edges();
+        if is_changed {
+            function.update_edges();
+        }
     }
 
     fn delete_unreachable(&mut self, function: &mut Function, env: &mut Env<'_>) {
@@ -135,8 +142,7 @@ impl Layout {
         }
         self.blocks.extend(function.blocks().filter(|&block| !self.is_needed[block]));
         env.stats.add(Count::Deleted, self.blocks.len() as u64);
-        self.blocks.drain(..).for_each(|block| function.remove_block(block));
-        function.update_edges();
+        function.remove_blocks(&self.blocks);
     }
 
     fn weigh_edges(&mut self, function: &Function, analyses: &Analyses, parts_cold: bool) {

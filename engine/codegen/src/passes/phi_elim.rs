@@ -8,7 +8,7 @@ use super::phi_edges::{Exit, PhiEdges, result_of, update_liveness};
 use crate::analysis::{AnalysisSet, Presence};
 use crate::cfg::{Edge, is_critical};
 use crate::stats::counters;
-use crate::table::ScratchMap;
+use crate::table::{Groups, ScratchMap};
 use crate::{Env, Fault, Pass, Transform, Unsupported};
 use phizz_ir::{
     Block, Builder, EntityRef, Function, Inst, Opcode, Operand, OperandFlags, Position, Properties,
@@ -23,7 +23,7 @@ pub static PASS: Pass = Pass {
     sets: Properties::PHI_FREE,
     clears: Properties::SSA,
     preserves: AnalysisSet::UPDATABLE,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<PhiElim>("phi-elim", "Replace each PHI by copies through a fresh register")
 };
 
@@ -72,6 +72,8 @@ struct Incoming {
 #[derive(Default)]
 struct PhiElim {
     edges: PhiEdges,
+    /// The critical edges along which PHIs take each register.
+    critical: Groups<VReg, Edge>,
     deliveries: Vec<Delivery>,
     incoming: Vec<Incoming>,
     /// The incoming registers, by the hash of their deliveries.
@@ -118,24 +120,45 @@ impl Transform for PhiElim {
 }
 
 impl PhiElim {
-    fn choose_edges(&mut self, function: &mut Function, env: &mut Env<'_>) {
+    fn choose_edges(&mut self, function: &Function, env: &mut Env<'_>) {
         let mode = env.options.phi_split;
-        let kept_liveness = env.analyses.has(AnalysisSet::LIVE_VARIABLES);
+        let mut has_doubts = false;
         for &phi in self.edges.phis.iter().filter(|_| mode != Splitting::Never) {
-            for index in 0..function.inputs(phi).len() / 2 {
-                let [value, from] = function.inputs(phi).as_chunks().0[index];
-                let from = from.block().expect("every second input of a PHI is a block");
+            for (value, from) in function.phi_entries(phi) {
                 let edge = Edge { from, to: function.block_of(phi) };
-                if is_critical(function, edge)
-                    && (mode == Splitting::All || would_interfere(function, env, edge, value))
-                {
-                    self.edges.wanted.push(edge);
+                match (is_critical(function, edge), mode, value.vreg()) {
+                    (true, Splitting::All, _) => self.edges.wanted.push(edge),
+                    (true, _, Some(reg)) => {
+                        self.critical.push(reg, edge);
+                        has_doubts = true;
+                    }
+                    _ => {}
                 }
             }
         }
-        if !kept_liveness {
-            env.analyses.invalidate(AnalysisSet::LIVE_VARIABLES);
+        if has_doubts {
+            self.choose_interfering_edges(function, env);
         }
+    }
+
+    /// Wants the edges where a copy at the end of the source would overlap with its value, and one
+    /// on the edge would not. A block on a back edge costs a jump in each iteration, so those stay.
+    fn choose_interfering_edges(&mut self, function: &Function, env: &mut Env<'_>) {
+        let Self { critical, edges: PhiEdges { wanted, .. }, .. } = self;
+        critical.seal(function.vregs().len());
+        let is_doubted = |reg| !critical.of(reg).is_empty();
+        env.analyses.visit_lives(function, is_doubted, |reg, life| {
+            wanted.extend(critical.of(reg).iter().filter(|edge| {
+                life.presence(edge.from).contains(Presence::LIVE_OUT)
+                    && !life.presence(edge.to).contains(Presence::LIVE_IN)
+            }));
+        });
+        wanted.retain(|&edge| {
+            env.analyses.require_graph(function, AnalysisSet::LOOPS);
+            let is_back_edge = env.analyses.loops.is_back_edge(edge);
+            env.count(if is_back_edge { Count::KeptBackEdge } else { Count::SplitLiveOut });
+            !is_back_edge
+        });
     }
 
     /// Replaces `phi` by a copy at `head`, and plans the copies in its predecessors.
@@ -248,18 +271,4 @@ impl PhiElim {
 
 fn after_phis(function: &Function, block: Block) -> Position {
     function.phis(block).last().map_or(function.start_of(block), |last| function.after(last))
-}
-
-/// Whether a copy of `value` at the end of the source of `edge` would overlap with the value, where
-/// one on the edge would not. A block on a back edge costs a jump in each iteration, so those stay.
-fn would_interfere(function: &mut Function, env: &mut Env<'_>, edge: Edge, value: Operand) -> bool {
-    let Some(reg) = value.vreg() else { return false };
-    env.analyses.require(function, AnalysisSet::LIVE_VARIABLES | AnalysisSet::LOOPS);
-    let is = |presence, block| env.analyses.live_variables.presence(reg, block).contains(presence);
-    if !is(Presence::LIVE_OUT, edge.from) || is(Presence::LIVE_IN, edge.to) {
-        return false;
-    }
-    let is_back_edge = env.analyses.loops.is_back_edge(edge);
-    env.count(if is_back_edge { Count::KeptBackEdge } else { Count::SplitLiveOut });
-    !is_back_edge
 }

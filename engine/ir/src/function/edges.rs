@@ -90,6 +90,22 @@ impl Function {
         }
     }
 
+    /// Drops the edges into `to` whose sources are `gone`. It reads the list of predecessors once,
+    /// where [`Function::remove_edge`] would for each.
+    pub fn remove_edges_into(&mut self, to: Block, gone: impl Fn(&Self, Block) -> bool) {
+        let mut kept = 0;
+        for index in 0..self.predecessors(to).len() {
+            let from = self.predecessors(to)[index];
+            if !gone(self, from) {
+                self.edges.get_mut(self.blocks[to].predecessors)[kept] = from;
+                kept += 1;
+            } else if let Ok(index) = self.successors(from).binary_search(&to) {
+                self.edges.remove(&mut self.blocks[from].successors, index);
+            }
+        }
+        self.blocks[to].predecessors.truncate(kept);
+    }
+
     /// Brings the lists in line with the code of `block`. PHIs are the caller's concern.
     pub fn update_successors(&mut self, block: Block) {
         let targets = self.distinct_targets(block);
@@ -122,9 +138,12 @@ impl Function {
     }
 
     fn distinct_targets(&self, block: Block) -> SmallVec<[Block; 8]> {
-        let mut targets: SmallVec<_> = self.branch_targets(block).collect();
-        targets.sort_unstable();
-        targets.dedup();
+        let mut targets = SmallVec::new();
+        self.branch_targets(block).for_each(|target| targets.push(target));
+        if targets.len() > 1 {
+            targets.sort_unstable();
+            targets.dedup();
+        }
         targets
     }
 }

@@ -1,6 +1,6 @@
 //! Reading and changing one instruction.
 
-use super::Function;
+use super::{Function, VRegs};
 use crate::{Block, CallFlags, Effects, Inst, Opcode, Operand};
 
 impl Function {
@@ -11,6 +11,7 @@ impl Function {
     }
 
     /// Changes what `inst` does, and keeps its operands.
+    #[inline]
     pub fn set_opcode(&mut self, inst: Inst, opcode: Opcode) {
         self.insts[inst].opcode = opcode;
     }
@@ -34,6 +35,27 @@ impl Function {
     #[inline]
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
         self.operands.get_mut(self.insts[inst].operands)
+    }
+
+    /// The defs and the inputs of `inst`, to change them in the light of what their registers are.
+    #[inline]
+    pub fn edit_operands(&mut self, inst: Inst) -> (&mut [Operand], &mut [Operand], VRegs<'_>) {
+        let data = &self.insts[inst];
+        let (defs, inputs) =
+            self.operands.get_mut(data.operands).split_at_mut(data.def_count as usize);
+        (defs, inputs, VRegs(&self.vregs))
+    }
+
+    /// Every operand, in no order, among stale ones that no instruction has any longer. It serves
+    /// to rule something out at a glance.
+    #[inline]
+    pub fn operand_pool(&self) -> &[Operand] {
+        self.operands.items()
+    }
+
+    /// The same operands, to change them all alike.
+    pub fn operand_pool_mut(&mut self) -> &mut [Operand] {
+        self.operands.items_mut()
     }
 
     /// The defs and the inputs of `inst`.

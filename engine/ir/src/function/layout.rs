@@ -58,6 +58,7 @@ impl Function {
     }
 
     /// The last block of the layout.
+    #[inline]
     pub fn last_block(&self) -> Option<Block> {
         self.last_block.expand()
     }
@@ -91,11 +92,31 @@ impl Function {
     /// Deletes `block` with its instructions and outgoing edges. Branches and PHIs that name it
     /// are the caller's concern.
     pub fn remove_block(&mut self, block: Block) {
+        self.empty_and_unlink(block);
+        self.update_successors(block);
+    }
+
+    fn empty_and_unlink(&mut self, block: Block) {
         while let Some(inst) = self.first_inst(block) {
             self.remove_inst(inst);
         }
         self.unlink_block(block);
-        self.update_successors(block);
+    }
+
+    /// Like [`Function::remove_block`] for each of `blocks`, in time linear in their size and in
+    /// their successors' lists of predecessors.
+    pub fn remove_blocks(&mut self, blocks: &[Block]) {
+        let mut targets = Vec::new();
+        for &block in blocks {
+            self.empty_and_unlink(block);
+            targets.extend_from_slice(self.successors(block));
+            self.blocks[block].successors.truncate(0);
+        }
+        targets.sort_unstable();
+        targets.dedup();
+        for to in targets {
+            self.remove_edges_into(to, |function, from| !function.has_block(from));
+        }
     }
 
     fn link_block(&mut self, block: Block, prev: Option<Block>) {
@@ -141,6 +162,15 @@ impl Function {
         }
     }
 
+    /// Adds `regs` to the live-ins of `block`.
+    pub fn add_live_ins(&mut self, block: Block, regs: &[PReg]) {
+        if self.live_ins(block).is_empty() && regs.is_sorted_by(|a, b| a < b) {
+            self.blocks[block].live_ins = self.live_ins.add(regs, &[]);
+        } else {
+            regs.iter().for_each(|&reg| self.add_live_in(block, reg));
+        }
+    }
+
     /// Empties the live-ins of `block`.
     pub fn clear_live_ins(&mut self, block: Block) {
         self.blocks[block].live_ins.truncate(0);
@@ -161,7 +191,28 @@ impl Function {
     /// Every instruction, in layout order.
     #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> + Clone {
-        self.blocks().flat_map(|block| self.insts(block))
+        let (mut next_block, mut next) = (self.first_block.expand(), None);
+        std::iter::from_fn(move || {
+            loop {
+                if let Some(inst) = next {
+                    next = self.next_inst(inst);
+                    return Some(inst);
+                }
+                let block = &self.blocks[next_block?];
+                (next_block, next) = (block.next.expand(), block.first.expand());
+            }
+        })
+    }
+
+    /// The instructions in the layout that have a `wanted` opcode, in no useful order. If they are
+    /// few, this is much faster than a walk through the blocks.
+    #[inline]
+    pub fn find_insts(&self, wanted: impl Fn(Opcode) -> bool) -> impl Iterator<Item = Inst> {
+        let is_placed = |block| self.has_block(block);
+        let is_found = move |data: &InstData| {
+            wanted(data.opcode) && data.block.expand().is_some_and(is_placed)
+        };
+        self.insts.iter().filter(move |(_, data)| is_found(data)).map(|(inst, _)| inst)
     }
 
     /// The first instruction of `block`.
@@ -210,11 +261,13 @@ impl Function {
     }
 
     /// The position before everything in `block`.
+    #[inline]
     pub fn start_of(&self, block: Block) -> Position {
         self.first_inst(block).map_or(Position::End(block), Position::Before)
     }
 
     /// The position just after `inst`.
+    #[inline]
     pub fn after(&self, inst: Inst) -> Position {
         self.next_inst(inst).map_or(Position::End(self.block_of(inst)), Position::Before)
     }
@@ -276,6 +329,7 @@ impl Function {
     }
 
     /// Deletes `inst`. Its opcode and operands can still be read.
+    #[inline]
     pub fn remove_inst(&mut self, inst: Inst) {
         let block = self.block_of(inst);
         let data = &mut self.insts[inst];

@@ -1,173 +1,51 @@
 //! A function and the tables that its handles index.
 
+mod copy;
 mod edges;
+mod facts;
 mod growth;
 mod instructions;
 mod layout;
 mod renumber;
+mod tables;
 
+pub use facts::{Attributes, Home, Names, PadClause, PadInfo, Properties, SlotInfo, SlotKind};
 pub use growth::Runaway;
 pub use layout::Position;
+pub use renumber::SlotNumbers;
 
 use crate::pool::{List, Pool};
 use crate::target::Target;
 use crate::{
-    Align, Bank, Block, Class, Const, Constant, Frame, Inst, OpaqueInfo, OpaqueRef, Opcode,
-    Operand, OperandKind, PReg, PadRef, SigRef, Signature, Slot, Symbol, Type, VReg,
+    Block, Const, Constant, Frame, Inst, Opcode, Operand, OperandKind, PReg, Signature, Slot,
+    Symbol, Type, VReg,
 };
-use cranelift_entity::{EntityRef, PrimaryMap, packed_option::PackedOption};
-use rustc_hash::FxHashMap;
-use std::hash::Hash;
-use std::ops::Index;
+use cranelift_entity::{PrimaryMap, packed_option::PackedOption};
 use std::sync::Arc;
-
-bitflags::bitflags! {
-    /// What holds of a function at its stage of compilation. The verifier checks each claim.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Properties: u8 {
-        /// Each virtual register has one whole definition, which dominates its uses.
-        const SSA = 1;
-        /// Each virtual register has a bank or a class.
-        const BANKED = 1 << 1;
-        /// Target instructions have replaced the generic operations.
-        const SELECTED = 1 << 2;
-        /// There are no PHIs.
-        const PHI_FREE = 1 << 3;
-        /// There are no virtual registers.
-        const ALLOCATED = 1 << 4;
-        /// Each stack slot that an operand names has its place in the frame.
-        const FRAMED = 1 << 5;
-    }
-}
-
-bitflags::bitflags! {
-    /// How the source asks for a function to be compiled.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Attributes: u8 {
-        /// Do not optimise.
-        const OPTNONE = 1;
-        /// Prefer small code.
-        const OPTSIZE = 1 << 1;
-        /// Guard the return address.
-        const STACK_PROTECTOR = 1 << 2;
-    }
-}
-
-/// The physical registers that a virtual one may end up in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Home {
-    /// Not decided yet.
-    #[default]
-    Any,
-    /// Some class of this bank.
-    Bank(Bank),
-    /// A register of this class.
-    Class(Class),
-}
-
-/// A stack object whose size is known in advance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SlotInfo {
-    /// Its size in bytes.
-    pub size: u32,
-    /// Its alignment.
-    pub align: Align,
-    /// Who asked for it.
-    pub kind: SlotKind,
-}
-
-/// Who asked for a stack object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SlotKind {
-    /// The source program, which may pass its address around.
-    Local,
-    /// The register allocator. No pointer of the program reaches it.
-    Spill,
-}
-
-/// The exceptions that a landing pad is entered for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct PadInfo {
-    /// Whether it is entered even when no clause matches.
-    pub cleanup: bool,
-    /// The clauses, in the order in which they are tried.
-    pub clauses: Vec<PadClause>,
-}
-
-impl PadInfo {
-    /// The type symbols that the clauses name, to change them.
-    pub fn symbols_mut(&mut self) -> impl Iterator<Item = &mut Symbol> {
-        self.clauses.iter_mut().flat_map(|clause| match clause {
-            PadClause::Catch(symbol) => symbol.as_mut_slice(),
-            PadClause::Filter(symbols) => symbols,
-        })
-    }
-}
-
-/// One clause of a landing pad.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum PadClause {
-    /// Exceptions of this type, or all of them.
-    Catch(Option<Symbol>),
-    /// Exceptions of none of these types.
-    Filter(Vec<Symbol>),
-}
-
-/// The names that a user gave. They only matter to printing, and need not be distinct.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Names {
-    /// Of virtual registers.
-    pub vregs: FxHashMap<VReg, Box<str>>,
-    /// Of blocks.
-    pub blocks: FxHashMap<Block, Box<str>>,
-}
-
-/// A table in which equal values have equal handles.
-#[derive(Clone, Debug)]
-struct Interned<K: EntityRef, V> {
-    values: PrimaryMap<K, V>,
-    handles: FxHashMap<V, K>,
-}
-
-impl<K: EntityRef, V> Default for Interned<K, V> {
-    fn default() -> Self {
-        Self { values: PrimaryMap::new(), handles: FxHashMap::default() }
-    }
-}
-
-impl<K: EntityRef, V: PartialEq> PartialEq for Interned<K, V> {
-    fn eq(&self, other: &Self) -> bool {
-        self.values.values().eq(other.values.values())
-    }
-}
-
-impl<K: EntityRef, V: Eq> Eq for Interned<K, V> {}
-
-impl<K: EntityRef, V: Clone + Eq + Hash> Interned<K, V> {
-    fn intern(&mut self, value: V) -> K {
-        *self.handles.entry(value).or_insert_with_key(|value| self.values.push(value.clone()))
-    }
-
-    fn clear(&mut self) {
-        self.values.clear();
-        self.handles.clear();
-    }
-}
-
-/// The tables that passes rarely add to. Copies of a function share them until one does.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct Shared {
-    signature: Signature,
-    signatures: Interned<SigRef, Signature>,
-    opaques: Interned<OpaqueRef, OpaqueInfo>,
-    pads: Interned<PadRef, PadInfo>,
-    names: Names,
-}
+use tables::{Interned, Shared};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct VRegData {
     ty: Type,
     home: Home,
+}
+
+/// The virtual registers of a function whose operands are being changed.
+#[derive(Clone, Copy)]
+pub struct VRegs<'a>(&'a PrimaryMap<VReg, VRegData>);
+
+impl VRegs<'_> {
+    /// The type of `reg`.
+    #[inline]
+    pub fn ty(self, reg: VReg) -> Type {
+        self.0[reg].ty
+    }
+
+    /// The bank or class of `reg`.
+    #[inline]
+    pub fn home(self, reg: VReg) -> Home {
+        self.0[reg].home
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -198,7 +76,7 @@ struct BlockData {
 /// The body of a function, at any stage of compilation.
 ///
 /// `==` compares the tables as they are stored; [`Function::same_code`] compares the code.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Function {
     /// The symbol that this is the body of.
     pub symbol: Symbol,
@@ -248,7 +126,7 @@ impl Function {
             edges: Pool::default(),
             live_ins: Pool::default(),
             constants: Arc::default(),
-            shared: Arc::new(Shared { signature, ..Shared::default() }),
+            shared: Arc::new(Shared::new(signature)),
             allowance: growth::Allowance::UNLIMITED,
         }
     }
@@ -274,7 +152,10 @@ impl Function {
             Some(constants) => constants.clear(),
             None => self.constants = Arc::default(),
         }
-        self.shared = Arc::new(Shared { signature, ..Shared::default() });
+        match Arc::get_mut(&mut self.shared) {
+            Some(shared) => shared.reset(signature),
+            None => self.shared = Arc::new(Shared::new(signature)),
+        }
         self.allowance = growth::Allowance::UNLIMITED;
     }
 
@@ -344,6 +225,7 @@ impl Function {
     }
 
     /// Changes the bank or class of `reg`.
+    #[inline]
     pub fn set_home(&mut self, reg: VReg, home: Home) {
         self.vregs[reg].home = home;
     }
@@ -359,83 +241,4 @@ impl Function {
             (OperandKind::Block(_) | OperandKind::Clobbers(_), _) => None,
         }
     }
-
-    /// An operand that holds `constant`.
-    pub fn constant(&mut self, constant: Constant) -> Operand {
-        // Looking first spares a shared table from being copied for nothing.
-        let known = self.constants.handles.get(&constant).copied();
-        let handle = known.unwrap_or_else(|| Arc::make_mut(&mut self.constants).intern(constant));
-        Operand::new(OperandKind::Const(handle))
-    }
-
-    /// An operand that holds the low bits of `bits`.
-    pub fn bits(&mut self, ty: Type, bits: u128) -> Operand {
-        self.constant(Constant::bits(ty, bits))
-    }
-
-    /// The constant that `operand` holds.
-    #[inline]
-    pub fn as_constant(&self, operand: Operand) -> Option<Constant> {
-        if let OperandKind::Const(constant) = operand.kind { Some(self[constant]) } else { None }
-    }
-
-    /// The bit pattern that `operand` holds.
-    #[inline]
-    pub fn as_bits(&self, operand: Operand) -> Option<u128> {
-        if let Constant::Bits(_, bits) = self.as_constant(operand)? { Some(bits) } else { None }
-    }
-
-    /// Makes a handle for a call's signature.
-    pub fn add_signature(&mut self, signature: Signature) -> SigRef {
-        Arc::make_mut(&mut self.shared).signatures.intern(signature)
-    }
-
-    /// Makes a handle for an opaque instruction.
-    pub fn add_opaque(&mut self, info: OpaqueInfo) -> OpaqueRef {
-        Arc::make_mut(&mut self.shared).opaques.intern(info)
-    }
-
-    /// Makes a handle for a landing pad's clauses.
-    pub fn add_pad(&mut self, info: PadInfo) -> PadRef {
-        Arc::make_mut(&mut self.shared).pads.intern(info)
-    }
-
-    /// What the catch clauses of [`Function::pads`] name, each once and in order. A pad that is
-    /// entered for the first of these gets the selector 1, for the second 2, and so on.
-    pub fn caught_types(&self) -> Vec<Option<Symbol>> {
-        let mut seen = rustc_hash::FxHashSet::default();
-        let caught = |clause: &PadClause| match *clause {
-            PadClause::Catch(symbol) => seen.insert(symbol).then_some(symbol),
-            PadClause::Filter(_) => None,
-        };
-        self.pads().values().flat_map(|pad| &pad.clauses).filter_map(caught).collect()
-    }
-}
-
-macro_rules! tables {
-    ($($name:ident: $handle:ty => $value:ty, $($field:ident).+;)*) => {$(
-        impl Function {
-            #[doc = concat!("Every [`", stringify!($value), "`] that has a handle.")]
-            #[inline]
-            pub fn $name(&self) -> &PrimaryMap<$handle, $value> {
-                &self.$($field).+.values
-            }
-        }
-
-        impl Index<$handle> for Function {
-            type Output = $value;
-
-            #[inline]
-            fn index(&self, handle: $handle) -> &$value {
-                &self.$name()[handle]
-            }
-        }
-    )*};
-}
-
-tables! {
-    constants: Const => Constant, constants;
-    signatures: SigRef => Signature, shared.signatures;
-    opaques: OpaqueRef => OpaqueInfo, shared.opaques;
-    pads: PadRef => PadInfo, shared.pads;
 }

@@ -4,6 +4,15 @@ use super::Function;
 use crate::{Base, Block, Constant, Inst, Opcode, Operand, OperandKind, Slot, Symbol, VReg};
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 
+/// What renumbering does with the stack slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotNumbers {
+    /// They are numbered in order of appearance, and unused ones are dropped.
+    Afresh,
+    /// Each stays as it is, used or not. To the interpreter, a slot's number is its address.
+    Kept,
+}
+
 impl Function {
     /// Whether `other`, an edited copy of this function, still has the same blocks and
     /// instructions. Kill and dead flags do not count.
@@ -31,6 +40,15 @@ impl Function {
     /// gives each block's new handle, for the initializers that hold block addresses.
     pub fn renumbered(
         &self,
+        symbol: impl FnMut(Symbol) -> Symbol,
+    ) -> (Self, SecondaryMap<Block, PackedOption<Block>>) {
+        self.renumbered_with(SlotNumbers::Afresh, symbol)
+    }
+
+    /// Like [`Function::renumbered`], and the slots may keep their numbers.
+    pub fn renumbered_with(
+        &self,
+        slot_numbers: SlotNumbers,
         mut symbol: impl FnMut(Symbol) -> Symbol,
     ) -> (Self, SecondaryMap<Block, PackedOption<Block>>) {
         let mut new = Self::new(symbol(self.symbol), self.signature().clone());
@@ -41,6 +59,9 @@ impl Function {
         new.frame = crate::Frame { offsets: SecondaryMap::new(), ..self.frame.clone() };
         let (vregs, blocks, slots) = Default::default();
         let mut copier = Copier { old: self, new, symbol, vregs, blocks, slots };
+        if slot_numbers == SlotNumbers::Kept {
+            self.slots.keys().for_each(|slot| _ = copier.base(Base::Slot(slot)));
+        }
         for block in self.blocks() {
             copier.declare_block(block);
         }

@@ -4,6 +4,7 @@ use crate::semantics::{Domain, Value, evaluate};
 use crate::{Op, Type};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
+use std::sync::{Arc, LazyLock};
 
 /// One step of a [`Meaning`], and the value that it gives.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,6 +64,35 @@ pub struct Meaning {
     pub flow: Flow,
 }
 
+/// A [`Meaning`] that is written out when it is first read. Compiling reads hardly any, and they
+/// are most of a description.
+#[derive(Clone, Debug)]
+pub struct LazyMeaning(Arc<LazyLock<Meaning, Describer>>);
+
+type Describer = Box<dyn FnOnce() -> Meaning + Send>;
+
+impl LazyMeaning {
+    /// What `describe` will give.
+    pub fn new(describe: impl FnOnce() -> Meaning + Send + 'static) -> Self {
+        Self(Arc::new(LazyLock::new(Box::new(describe))))
+    }
+}
+
+impl From<Meaning> for LazyMeaning {
+    fn from(meaning: Meaning) -> Self {
+        Self::new(|| meaning)
+    }
+}
+
+impl std::ops::Deref for LazyMeaning {
+    type Target = Meaning;
+
+    #[inline]
+    fn deref(&self) -> &Meaning {
+        &self.0
+    }
+}
+
 /// What a [`Meaning`] needs from whoever runs it: the interpreter or the prover.
 pub trait Machine<D: Domain> {
     /// Why a run may stop early.
@@ -88,7 +118,7 @@ impl Meaning {
 
     /// Adds a step that applies `op`, which must be well typed.
     pub fn op(&mut self, op: Op, ty: Type, inputs: &[StepId]) -> StepId {
-        let types: Vec<Type> = inputs.iter().map(|&input| self.type_of(input)).collect();
+        let types: SmallVec<[Type; 3]> = inputs.iter().map(|&input| self.type_of(input)).collect();
         assert!(op.accepts(ty, &types), "{op:?} does not give {ty} from {types:?}");
         self.step(ty, Step::Op(op, inputs.into()))
     }

@@ -5,7 +5,7 @@ mod meaning;
 mod toy;
 
 pub use generic::generic;
-pub use meaning::{Flow, Machine, Meaning, Step, StepId, Stored};
+pub use meaning::{Flow, LazyMeaning, Machine, Meaning, Step, StepId, Stored};
 pub use toy::toy;
 
 use crate::{Bank, Class, ClobberSet, Constraint, Effects, PReg, Part, TargetOp, Type, Width};
@@ -123,7 +123,7 @@ pub struct InstructionInfo {
     /// What it may do besides.
     pub effects: Effects,
     /// What it computes.
-    pub meaning: Meaning,
+    pub meaning: LazyMeaning,
     /// For a conditional branch: the one with the same operands and the opposite condition.
     pub inverse: Option<TargetOp>,
 }
@@ -147,6 +147,7 @@ impl Target {
     }
 
     /// The bits of its root that a write to `reg` changes.
+    #[inline]
     pub fn written_bits(&self, reg: PReg) -> u128 {
         let info = &self.registers[reg];
         if info.clears_root { self.registers[info.root].part.mask() } else { info.part.mask() }

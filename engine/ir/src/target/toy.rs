@@ -107,7 +107,8 @@ impl Toy {
             values.map(|(index, ty)| meaning.step(ty, Step::Input(index))).collect();
         meaning.results = describe(&mut meaning, &values);
         let (name, defs, inputs) = (name.into(), defs.into(), inputs.into());
-        let info = InstructionInfo { name, defs, inputs, effects, meaning, inverse: None };
+        let info =
+            InstructionInfo { name, defs, inputs, effects, meaning: meaning.into(), inverse: None };
         self.target.instructions.push(info)
     }
 

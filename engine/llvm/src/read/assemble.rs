@@ -7,7 +7,8 @@ use super::scope::Scope;
 use super::syntax::Parser;
 use super::{FunctionSource, Imported, Omitted, Skipped};
 use phizz_ir::{
-    Base, Constant, Definition, Function, Initializer, Linkage, Module, Span, Symbol, Symbols,
+    Base, Constant, Definition, Function, Initializer, Linkage, Module, Span, Symbol, SymbolInfo,
+    Symbols,
 };
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -34,7 +35,7 @@ pub fn module<'t>(
     jobs: usize,
 ) -> Result<Imported> {
     let mut items = read_items(&parser, &outline, &scope, jobs)?;
-    let index_of = items.iter().enumerate().map(|(index, item)| (item.symbol, index)).collect();
+    let index_of = index(&items);
     resolve_aliases(&mut items, &index_of)?;
     leave_out_dependents(&mut items, &index_of, &scope.symbols);
     let mut imported = Imported {
@@ -50,6 +51,26 @@ pub fn module<'t>(
     }
     items.into_iter().for_each(|item| add(&mut imported, item));
     Ok(imported)
+}
+
+/// Reads the variables and aliases alone into the symbols of `scope`, if each can be read.
+pub fn data<'t>(parser: &Parser<'t>, outline: &Outline<'t>, scope: &mut Scope<'t>) -> Option<()> {
+    let (mut lowering, mut items) = (Lowering::new(parser.clone(), scope, 1), Vec::new());
+    for (item, &symbol) in outline.items.iter().zip(&scope.item_symbols) {
+        if let Item::Data(_) = item {
+            items.extend(read_item(&mut lowering, item, symbol).ok()?);
+        }
+    }
+    let index_of = index(&items);
+    resolve_aliases(&mut items, &index_of).ok()?;
+    for item in items {
+        item.contents.ok()?.define(scope.symbols.get_mut(item.symbol));
+    }
+    Some(())
+}
+
+fn index(items: &[Defined]) -> FxHashMap<Symbol, usize> {
+    items.iter().enumerate().map(|(index, item)| (item.symbol, index)).collect()
 }
 
 /// Each thread has a share of the limits. If one meets an error, a single thread reads the file
@@ -169,6 +190,17 @@ fn leave_out_dependents(
 }
 
 impl Contents {
+    /// Gives a variable or an alias these contents.
+    fn define(self, info: &mut SymbolInfo) {
+        match (self, &mut info.definition) {
+            (Self::Initializer(initializer), Definition::Variable(variable)) => {
+                variable.initializer = Some(initializer);
+            }
+            (Self::Alias(target, offset), own) => *own = Definition::Alias(target, offset),
+            _ => {}
+        }
+    }
+
     fn addresses(&self) -> Vec<Base> {
         match self {
             Self::Body(body) => {
@@ -193,12 +225,7 @@ fn add(imported: &mut Imported, item: Defined) {
             imported.module.functions.push(body.0);
             imported.sources.push(body.1);
         }
-        Ok(Contents::Initializer(initializer)) => {
-            if let Definition::Variable(variable) = &mut info.definition {
-                variable.initializer = Some(initializer);
-            }
-        }
-        Ok(Contents::Alias(target, offset)) => info.definition = Definition::Alias(target, offset),
+        Ok(data) => data.define(info),
         Err(reason) => {
             (info.linkage, info.comdat) = (Linkage::External, None);
             let name = imported.module.symbols.name(item.symbol);

@@ -1,7 +1,8 @@
 //! Reads LLVM IR text. `docs/llvm-ir.md` says what is read and how.
 //!
 //! [`outline`] finds the top-level items, [`scope`] gives them symbols, and [`lower`] turns each
-//! body and initializer into IR, straight from the tokens. [`assemble`] puts the module together.
+//! body and initializer into IR, straight from the tokens. [`assemble`] puts the module together,
+//! or else a [`Stream`] hands out one body at a time.
 
 mod assemble;
 mod data_layout;
@@ -10,14 +11,19 @@ mod lower;
 mod outline;
 mod problem;
 mod scope;
+mod stream;
 mod syntax;
 mod types;
 
+pub use stream::{BodyReader, Stream};
 pub(crate) use syntax::Promises;
 
+use outline::Outline;
 use phizz_ir::{Inst, Module, PrimaryMap, SourceError, Span};
+use scope::Scope;
 use std::num::NonZeroUsize;
 use std::ops::Range;
+use syntax::Parser;
 
 /// What [`read`] makes of a file.
 #[derive(Clone, Debug)]
@@ -109,12 +115,18 @@ pub fn read_for_object(text: &str, jobs: NonZeroUsize) -> Result<Imported, Sourc
 fn read_module(text: &str, jobs: NonZeroUsize, has_x87: bool) -> Result<Imported, SourceError> {
     /// A thread does not pay for less.
     const BYTES_PER_THREAD: usize = 1 << 18;
+    let (parser, outline, scope) = survey(text, has_x87)?;
+    Ok(assemble::module(parser, outline, scope, jobs.get().min(1 + text.len() / BYTES_PER_THREAD))?)
+}
+
+/// The two passes that come before any body or initializer is read.
+fn survey(text: &str, has_x87: bool) -> Result<(Parser<'_>, Outline<'_>, Scope<'_>), SourceError> {
     if text.len() >= u32::MAX as usize {
         return Err(SourceError::new(0..0, "the file is larger than 4 GiB"));
     }
-    let mut parser = syntax::Parser::new(text);
+    let mut parser = Parser::new(text);
     parser.types.has_x87 = has_x87;
-    let outline = outline::Outline::read(&mut parser)?;
-    let scope = scope::Scope::declare(&mut parser, &outline)?;
-    Ok(assemble::module(parser, outline, scope, jobs.get().min(1 + text.len() / BYTES_PER_THREAD))?)
+    let outline = Outline::read(&mut parser)?;
+    let scope = Scope::declare(&mut parser, &outline)?;
+    Ok((parser, outline, scope))
 }

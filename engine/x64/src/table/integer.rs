@@ -53,8 +53,8 @@ const fn always_32(opcode: u32, _: Size) -> Head {
 
 fn moves(table: &mut Table) {
     let forms = [(Rm, reg_rm(0x8b)), (Mr, rm_reg(0x89)), (Mi, digit(0xc7, 0))];
-    table.row(Mov, ALL, &[WRITE, READ], &forms, &|_, v| vec![v[0]]);
-    table.row(Lea, ALL, &[WRITE, ADDRESS], &[(Rm, reg_rm(0x8d).head(at_least_32))], &|_, v| {
+    table.row(Mov, ALL, &[WRITE, READ], &forms, move |_, v| vec![v[0]]);
+    table.row(Lea, ALL, &[WRITE, ADDRESS], &[(Rm, reg_rm(0x8d).head(at_least_32))], move |_, v| {
         vec![v[0]]
     });
     for (mnemonic, op, from, sizes, code) in [
@@ -65,7 +65,7 @@ fn moves(table: &mut Table) {
         (Movsx16, Op::SExt, S16, FROM_32, reg_rm(0x0f_bf).head(at_least_32)),
         (Movsx32, Op::SExt, S32, &[S64], reg_rm(0x63)),
     ] {
-        table.row(mnemonic, sizes, &[WRITE, READ.sized(from)], &rr_rm(code), &|s, v| {
+        table.row(mnemonic, sizes, &[WRITE, READ.sized(from)], &rr_rm(code), move |s, v| {
             vec![s.convert(op, s.size.int(), v[0])]
         });
     }
@@ -109,31 +109,32 @@ fn arithmetic(table: &mut Table) {
     for (plain, number, carrying, carrying_number, op) in
         [(Add, 0, Adc, 2, Op::Add), (Sub, 5, Sbb, 3, Op::Sub)]
     {
-        let describe = |s: &mut Steps, v: &[StepId]| sum(s, op, v, true);
-        table.row(plain, ALL, &[UPDATE, READ], &alu_forms(number), &describe);
+        let describe = move |s: &mut Steps, v: &[StepId]| sum(s, op, v, true);
+        table.row(plain, ALL, &[UPDATE, READ], &alu_forms(number), describe);
         table.row(
             carrying,
             ALL,
             &[UPDATE, READ, READ_FLAGS],
             &alu_forms(carrying_number),
-            &describe,
+            describe,
         );
     }
     for (mnemonic, number, op) in [(Or, 1, Op::Or), (And, 4, Op::And), (Xor, 6, Op::Xor)] {
-        table.row(mnemonic, ALL, &[UPDATE, READ], &alu_forms(number), &|s, v| logic(s, op, v));
+        table.row(mnemonic, ALL, &[UPDATE, READ], &alu_forms(number), move |s, v| logic(s, op, v));
     }
-    table.row(Cmp, ALL, &[READ, READ], &alu_forms(7), &|s, v| vec![sum(s, Op::Sub, v, true)[1]]);
+    table
+        .row(Cmp, ALL, &[READ, READ], &alu_forms(7), move |s, v| vec![sum(s, Op::Sub, v, true)[1]]);
     let forms =
         [(Rr, rm_reg(0x85)), (Mr, rm_reg(0x85)), (Ri, digit(0xf7, 0)), (Mi, digit(0xf7, 0))];
-    table.row(Test, ALL, &[READ, READ], &forms, &|s, v| vec![logic(s, Op::And, v)[1]]);
+    table.row(Test, ALL, &[READ, READ], &forms, move |s, v| vec![logic(s, Op::And, v)[1]]);
 
-    table.row(Not, ALL, &[UPDATE], &r_m(digit(0xf7, 2)), &|s, v| vec![s.not(v[0])]);
-    table.row(Neg, ALL, &[UPDATE], &r_m(digit(0xf7, 3)), &|s, v| {
+    table.row(Not, ALL, &[UPDATE], &r_m(digit(0xf7, 2)), move |s, v| vec![s.not(v[0])]);
+    table.row(Neg, ALL, &[UPDATE], &r_m(digit(0xf7, 3)), move |s, v| {
         let zero = s.bits(s.size.int(), 0);
         sum(s, Op::Sub, &[zero, v[0]], true)
     });
     for (mnemonic, number, op) in [(Inc, 0, Op::Add), (Dec, 1, Op::Sub)] {
-        table.row(mnemonic, ALL, &[UPDATE], &r_m(digit(0xff, number)), &|s, v| {
+        table.row(mnemonic, ALL, &[UPDATE], &r_m(digit(0xff, number)), move |s, v| {
             let one = s.bits(s.size.int(), 1);
             sum(s, op, &[v[0], one], false)
         });
@@ -148,16 +149,16 @@ fn product_flags(s: &mut Steps, test: Op, v: &[StepId]) -> StepId {
 fn products(table: &mut Table) {
     let product =
         |s: &mut Steps, v: &[StepId]| vec![s.op(Op::Mul, v), product_flags(s, Op::SMulO, v)];
-    table.row(Imul, FROM_16, &[UPDATE, READ], &rr_rm(reg_rm(0x0f_af)), &product);
+    table.row(Imul, FROM_16, &[UPDATE, READ], &rr_rm(reg_rm(0x0f_af)), product);
     let code = reg_rm(0x69).or_short(0x6b);
-    table.row(Imul, FROM_16, &[WRITE, READ, READ], &[(Rri, code), (Rmi, code)], &product);
+    table.row(Imul, FROM_16, &[WRITE, READ, READ], &[(Rri, code), (Rmi, code)], product);
 
     let (low, high) = (Arg::result_in(RAX), Arg::result_in(RDX));
     for (mnemonic, number, upper, test) in
         [(Mul, 4, Op::UMulHigh, Op::UMulO), (ImulWide, 5, Op::SMulHigh, Op::SMulO)]
     {
         let args = [low, high, READ.fixed(RAX), READ];
-        table.row(mnemonic, FROM_16, &args, &rr_rm(digit(0xf7, number)), &|s, v| {
+        table.row(mnemonic, FROM_16, &args, &rr_rm(digit(0xf7, number)), move |s, v| {
             vec![s.op(Op::Mul, v), s.op(upper, v), product_flags(s, test, v)]
         });
     }
@@ -172,7 +173,7 @@ fn products(table: &mut Table) {
         [(Div, unsigned, Op::UDiv, Op::URem), (Idiv, signed, Op::SDiv, Op::SRem)]
     {
         let args = [low, high.early(), READ.fixed(RAX), READ];
-        table.row(mnemonic, FROM_16, &args, &rr_rm(code), &|s, v| {
+        table.row(mnemonic, FROM_16, &args, &rr_rm(code), move |s, v| {
             vec![s.op(quotient, v), s.op(remainder, v), s.undefined_flags()]
         });
     }
@@ -193,7 +194,7 @@ fn shifts(table: &mut Table) {
     ] {
         let (by_cl, by_constant) = (digit(0xd3, number), digit(0xc1, number).byte_immediate());
         let forms = [(Rr, by_cl), (Mr, by_cl), (Ri, by_constant), (Mi, by_constant)];
-        table.row(mnemonic, ALL, &[UPDATE, READ.fixed(RCX)], &forms, &|s, v| {
+        table.row(mnemonic, ALL, &[UPDATE, READ.fixed(RCX)], &forms, move |s, v| {
             let inputs = [v[0], v[0], count(s, v[1])];
             vec![s.op(op, &inputs[3 - op.arity()..]), s.undefined_flags()]
         });
@@ -201,12 +202,12 @@ fn shifts(table: &mut Table) {
     for (mnemonic, opcode, op, high) in [(Shld, 0x0f_a4, Op::Fshl, 0), (Shrd, 0x0f_ac, Op::Fshr, 1)]
     {
         let forms = [(Rri, rm_reg(opcode).byte_immediate()), (Rrr, rm_reg(opcode + 1))];
-        table.row(mnemonic, FROM_32, &[UPDATE, READ, READ.fixed(RCX)], &forms, &|s, v| {
+        table.row(mnemonic, FROM_32, &[UPDATE, READ, READ.fixed(RCX)], &forms, move |s, v| {
             let inputs = [v[high], v[1 - high], count(s, v[2])];
             vec![s.op(op, &inputs), s.undefined_flags()]
         });
     }
-    table.row(Shr1, ALL, &[UPDATE], &r_m(digit(0xd1, 5)), &|s, v| {
+    table.row(Shr1, ALL, &[UPDATE], &r_m(digit(0xd1, 5)), move |s, v| {
         let carry = s.bit(v[0], 0);
         vec![s.with(Op::LShr, v[0], 1), s.flags(&[(Carry, carry)], &[])]
     });
@@ -219,11 +220,11 @@ fn bits(table: &mut Table) {
     };
     let popcnt = reg_rm(0x0f_b8)
         .head(|opcode, size| Head { prefix: Some(0xf3), ..Head::integer(opcode, size) });
-    table.row(Popcnt, FROM_16, &[WRITE, READ], &rr_rm(popcnt), &|s, v| {
+    table.row(Popcnt, FROM_16, &[WRITE, READ], &rr_rm(popcnt), move |s, v| {
         vec![s.op(Op::Popcount, v), zero_flag(s, v[0]).1]
     });
     for (mnemonic, opcode, op) in [(Bsf, 0x0f_bc, Op::Ctz), (Bsr, 0x0f_bd, Op::Clz)] {
-        table.row(mnemonic, FROM_16, &[WRITE, READ], &rr_rm(reg_rm(opcode)), &|s, v| {
+        table.row(mnemonic, FROM_16, &[WRITE, READ], &rr_rm(reg_rm(opcode)), move |s, v| {
             let (mut position, (zero, flags)) = (s.op(op, v), zero_flag(s, v[0]));
             if op == Op::Clz {
                 position = s.with(Op::Xor, position, (s.size.bits() - 1).into());
@@ -232,7 +233,7 @@ fn bits(table: &mut Table) {
             vec![s.op(Op::Select, &[zero, undefined, position]), flags]
         });
     }
-    table.row(Bswap, FROM_32, &[UPDATE], &[(R, in_opcode(0x0f_c8))], &|s, v| {
+    table.row(Bswap, FROM_32, &[UPDATE], &[(R, in_opcode(0x0f_c8))], move |s, v| {
         vec![s.op(Op::Bswap, v)]
     });
 
@@ -242,7 +243,7 @@ fn bits(table: &mut Table) {
         let by_register = rm_reg(0x0f_83 + 8 * u32::from(number));
         let forms = [(Rr, by_register), (Ri, digit(0x0f_ba, number).byte_immediate())];
         let args = [if change.is_some() { UPDATE } else { READ }, READ];
-        table.row(mnemonic, FROM_16, &args, &forms, &|s, v| {
+        table.row(mnemonic, FROM_16, &args, &forms, move |s, v| {
             let position = s.with(Op::And, v[1], (s.size.bits() - 1).into());
             let shifted = s.op(Op::LShr, &[v[0], position]);
             let carry = s.bit(shifted, 0);
@@ -260,19 +261,19 @@ fn bits(table: &mut Table) {
 fn conditionals(table: &mut Table) {
     for cond in Cond::iter() {
         let set = digit(0x0f_90 + cond as u32, 0).head(always_32);
-        table.row(Set(cond), &[S8], &[WRITE, READ_FLAGS], &r_m(set), &|s, v| {
+        table.row(Set(cond), &[S8], &[WRITE, READ_FLAGS], &r_m(set), move |s, v| {
             let holds = s.holds(cond, v[0]);
             vec![s.convert(Op::ZExt, S8.int(), holds)]
         });
 
-        let choose = |s: &mut Steps, v: &[StepId]| {
+        let choose = move |s: &mut Steps, v: &[StepId]| {
             let holds = s.holds(cond, v[2]);
             vec![s.op(Op::Select, &[holds, v[1], v[0]])]
         };
         let (code, args) = (reg_rm(0x0f_40 + cond as u32), [UPDATE, READ, READ_FLAGS]);
-        table.row(Cmov(cond), FROM_16, &args, &rr_rm(code), &choose);
+        table.row(Cmov(cond), FROM_16, &args, &rr_rm(code), choose);
         // The machine has no such form for bytes, but between registers a wider one does as well.
-        table.row(Cmov(cond), &[S8], &args, &[(Rr, code.head(always_32))], &choose);
+        table.row(Cmov(cond), &[S8], &args, &[(Rr, code.head(always_32))], choose);
 
         let (key, mut s) = (Key { mnemonic: J(cond), size: S8, form: Form::Plain }, Steps::new(S8));
         let flags = s.meaning.step(FLAGS_TYPE, Step::Input(0));
@@ -282,7 +283,7 @@ fn conditionals(table: &mut Table) {
             defs: vec![],
             inputs: vec![OperandRule::Physical(FLAGS, FLAGS_TYPE), OperandRule::Block],
             effects: Effects::TERMINATOR,
-            meaning: s.meaning,
+            meaning: s.meaning.into(),
             inverse: None,
         };
         table.push(key, info, Encoding::Branch(cond));

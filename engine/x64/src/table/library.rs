@@ -48,7 +48,7 @@ pub(super) fn declare(table: &mut Table) {
             defs: vec![in_vector_register(0, ty)],
             inputs: (0..op.arity() as u8).map(|at| in_vector_register(at, from)).collect(),
             effects: Effects::CALLS | ordered,
-            meaning,
+            meaning: meaning.into(),
             inverse: None,
         };
         table.push(key, info, Encoding::Library(function));
@@ -60,8 +60,14 @@ pub(super) fn declare(table: &mut Table) {
     meaning.step(Type::I1, Step::TrapIf(always));
     let (name, effects) =
         (key.to_string(), Effects::ORDERED | Effects::TERMINATOR | Effects::BARRIER);
-    let info =
-        InstructionInfo { name, defs: vec![], inputs: vec![], effects, meaning, inverse: None };
+    let info = InstructionInfo {
+        name,
+        defs: vec![],
+        inputs: vec![],
+        effects,
+        meaning: meaning.into(),
+        inverse: None,
+    };
     table.push(key, info, Encoding::Library("__stack_chk_fail"));
 }
 

@@ -3,6 +3,7 @@
 
 mod integer;
 mod library;
+mod ports;
 mod row;
 mod sse;
 mod steps;
@@ -50,8 +51,9 @@ pub fn target() -> Arc<Target> {
     TABLE.target.clone()
 }
 
+/// The operands and meaning of an instruction.
 #[inline]
-pub(crate) fn info(op: TargetOp) -> &'static InstructionInfo {
+pub fn describe(op: TargetOp) -> &'static InstructionInfo {
     &TABLE.target.instructions[op]
 }
 

@@ -1,12 +1,15 @@
 //! The notation of the table, and how a row becomes one instruction for each size and form.
 
 use super::Table;
+use super::ports::{Describe, Port, Ports, write_meaning};
 use super::steps::Steps;
 use crate::encoding::{Encoding, Head, RegField, RmField, Tail, Template};
 use crate::registers::{FLAGS, FLAGS_TYPE, GPR, XMM};
 use crate::{Form, Key, Kind, Mnemonic, Size};
-use phizz_ir::target::{InstructionInfo, OperandRule, Step, StepId, Stored};
-use phizz_ir::{Class, Constraint, Effects, Op, PReg, Type};
+use phizz_ir::target::{InstructionInfo, LazyMeaning, OperandRule, Step, StepId};
+use phizz_ir::{Class, Constraint, Effects, PReg, Type};
+use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// What an instruction does with an operand.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,21 +144,16 @@ impl Code {
     }
 }
 
-/// Gets the operands that are read, and gives those that are written and then any flags.
-pub(super) type Describe<'a> = &'a dyn Fn(&mut Steps, &[StepId]) -> Vec<StepId>;
-
 /// An instruction that is being put together.
 struct Draft {
-    steps: Steps,
+    size: Size,
     defs: Vec<OperandRule>,
     inputs: Vec<OperandRule>,
     effects: Effects,
-    /// The values that are read.
-    values: Vec<StepId>,
-    /// For each value that is written: its address, or `None` for the next def.
-    destinations: Vec<Option<StepId>>,
+    /// How its meaning gets each value, and where it puts each.
+    ports: Ports,
     /// The operands that the ModRM byte may name, each with its size.
-    fields: Vec<(Field, Size)>,
+    fields: SmallVec<[(Field, Size); 3]>,
     /// The index among the inputs.
     immediate: Option<usize>,
 }
@@ -175,32 +173,51 @@ impl Table {
         sizes: &[Size],
         args: &[Arg],
         forms: &[(Form, Code)],
-        describe: Describe<'_>,
+        describe: impl Fn(&mut Steps, &[StepId]) -> Vec<StepId> + Send + Sync + 'static,
     ) {
-        for (&size, &(form, code)) in
-            sizes.iter().flat_map(|size| std::iter::repeat(size).zip(forms))
-        {
-            let mut draft = Draft::new(size, args, form);
-            draft.describe(describe);
-            let (key, template) = (Key { mnemonic, size, form }, draft.template(code));
-            let Draft { steps: Steps { meaning, .. }, defs, inputs, mut effects, .. } = draft;
-            // A division may be undefined behaviour, so it must not run where it did not.
-            let divides =
-                |(_, step): &(Type, Step)| matches!(step, Step::Op(op, _) if op.is_division());
-            effects.set(Effects::ORDERED, meaning.steps.values().any(divides));
-            let name = key.to_string();
-            let info = InstructionInfo { name, defs, inputs, effects, meaning, inverse: None };
-            self.push(key, info, Encoding::Template(template));
+        self.expand(mnemonic, sizes, args, forms, &(Arc::new(describe) as Describe));
+    }
+
+    fn expand(
+        &mut self,
+        mnemonic: Mnemonic,
+        sizes: &[Size],
+        args: &[Arg],
+        forms: &[(Form, Code)],
+        describe: &Describe,
+    ) {
+        // These two hold for the whole row, so the other meanings can wait until they are read.
+        let first = Draft::new(sizes[0], args, forms[0].0);
+        let sample = write_meaning(first.size, &first.ports, describe);
+        let sets_flags = sample.results.len() > first.defs.len();
+        let divides = (sample.steps.values())
+            .any(|(_, step)| matches!(step, Step::Op(op, _) if op.is_division()));
+
+        for &size in sizes {
+            for &(form, code) in forms {
+                let mut draft = Draft::new(size, args, form);
+                draft.defs.extend(sets_flags.then_some(OperandRule::Physical(FLAGS, FLAGS_TYPE)));
+                let (key, template) = (Key { mnemonic, size, form }, draft.template(code));
+                let Draft { defs, inputs, mut effects, ports, .. } = draft;
+                // A division may be undefined behaviour, so it must not run where it did not.
+                effects.set(Effects::ORDERED, divides);
+                let (name, describe, results) = (key.to_string(), describe.clone(), defs.len());
+                let meaning = LazyMeaning::new(move || {
+                    let meaning = write_meaning(size, &ports, &describe);
+                    assert_eq!(meaning.results.len(), results, "{key} is unlike its row");
+                    meaning
+                });
+                let info = InstructionInfo { name, defs, inputs, effects, meaning, inverse: None };
+                self.push(key, info, Encoding::Template(template));
+            }
         }
     }
 }
 
 impl Draft {
     fn new(size: Size, args: &[Arg], form: Form) -> Self {
-        let (defs, inputs, values, destinations, fields) = Default::default();
-        let (steps, effects) = (Steps::new(size), Effects::empty());
-        let mut draft =
-            Self { steps, defs, inputs, effects, values, destinations, fields, immediate: None };
+        let (defs, inputs, effects, ports, fields) = Default::default();
+        let mut draft = Self { size, defs, inputs, effects, ports, fields, immediate: None };
         let mut kinds = form.kinds().iter();
         for &arg in args {
             let size = arg.size.unwrap_or(size);
@@ -220,14 +237,9 @@ impl Draft {
         draft
     }
 
-    fn input(&mut self, rule: OperandRule, ty: Type) -> StepId {
-        self.inputs.push(rule);
-        self.steps.meaning.step(ty, Step::Input(self.inputs.len() - 1))
-    }
-
     fn read(&mut self, rule: OperandRule) {
-        let value = self.input(rule, rule.ty().expect("a value has a type"));
-        self.values.push(value);
+        self.inputs.push(rule);
+        self.ports.push(Port::Input(rule.ty().expect("a value has a type")));
     }
 
     fn register(&mut self, Arg { role, class, fixed, is_early, .. }: Arg, ty: Type) {
@@ -242,7 +254,7 @@ impl Draft {
         }
         if role != Role::Read {
             self.defs.push(rule(own));
-            self.destinations.push(None);
+            self.ports.push(Port::Def);
         }
         if fixed.is_none() {
             let field = if role == Role::Read { Field::Input(input) } else { Field::Def(def) };
@@ -252,66 +264,29 @@ impl Draft {
 
     fn immediate(&mut self, ty: Type) {
         self.immediate = Some(self.inputs.len());
-        let mut value = self.input(OperandRule::Constant(ty), ty);
-        if ty == Type::I64 {
-            value = self.steps.convert(Op::Trunc, Type::I32, value);
-            value = self.steps.convert(Op::SExt, ty, value);
-        }
-        self.values.push(value);
+        self.inputs.push(OperandRule::Constant(ty));
+        self.ports.push(Port::Immediate(ty));
     }
 
     fn memory(&mut self, role: Role, ty: Type) {
         self.fields.push((Field::Memory(self.inputs.len()), Size::of(ty)));
-        let address = self.address(if role == Role::Address { ty } else { Type::I64 });
-        match role {
-            Role::Address => self.values.push(address),
-            Role::Write => {}
-            _ => {
-                self.values.push(self.steps.meaning.step(ty, Step::Load(address)));
-                self.effects |= Effects::READS;
-            }
-        }
-        if matches!(role, Role::Write | Role::Update) {
-            self.destinations.push(Some(address));
-            self.effects |= Effects::WRITES;
-        }
-    }
-
-    fn address(&mut self, ty: Type) -> StepId {
-        let register = OperandRule::Register {
-            class: GPR,
-            ty,
-            constraint: Constraint::Any,
-            early_clobber: false,
+        let (reads, writes) = (role != Role::Write, role != Role::Read);
+        let (port, ty) = if role == Role::Address {
+            (Port::Address(ty), ty)
+        } else {
+            self.effects.set(Effects::READS, reads);
+            self.effects.set(Effects::WRITES, writes);
+            (Port::Memory { ty, reads, writes }, Type::I64)
         };
-        let (base, index) = (self.input(register, ty), self.input(register, ty));
-        let [shift, displacement] = [Type::I64, Type::Ptr].map(|declared| {
-            let whole = self.input(OperandRule::Constant(declared), Type::I64);
-            self.steps.convert(Op::Trunc, ty, whole)
-        });
-        let shift = self.steps.with(Op::And, shift, 3);
-        let scaled = self.steps.op(Op::Shl, &[index, shift]);
-        let sum = self.steps.op(Op::Add, &[base, scaled]);
-        self.steps.op(Op::Add, &[sum, displacement])
-    }
-
-    fn describe(&mut self, describe: Describe<'_>) {
-        let written = describe(&mut self.steps, &self.values);
-        if written.len() > self.destinations.len() {
-            self.defs.push(OperandRule::Physical(FLAGS, FLAGS_TYPE));
-            self.destinations.push(None);
-        }
-        assert_eq!(written.len(), self.destinations.len());
-        for (value, destination) in written.into_iter().zip(&self.destinations) {
-            match *destination {
-                Some(address) => self.steps.meaning.store = Some(Stored { address, value }),
-                None => self.steps.meaning.results.push(value),
-            }
-        }
+        self.ports.push(port);
+        let constraint = Constraint::Any;
+        let register = OperandRule::Register { class: GPR, ty, constraint, early_clobber: false };
+        let [shift, displacement] = [Type::I64, Type::Ptr].map(OperandRule::Constant);
+        self.inputs.extend([register, register, shift, displacement]);
     }
 
     fn template(&self, code: Code) -> Template {
-        let size = self.steps.size;
+        let size = self.size;
         let index = |field| match field {
             Field::Def(index) => index as u8,
             Field::Input(index) | Field::Memory(index) => (self.defs.len() + index) as u8,

@@ -28,14 +28,14 @@ const fn scalar(opcode: u32) -> Code {
 fn moves_and_logic(table: &mut Table) {
     let sizes = &[S32, S64, S128];
     let forms = [(Rm, scalar(0x0f_10)), (Mr, rm_reg(0x0f_11).head(Head::scalar))];
-    table.row(Movs, sizes, UNARY, &forms, &|_, v| vec![v[0]]);
+    table.row(Movs, sizes, UNARY, &forms, move |_, v| vec![v[0]]);
     let movq = reg_rm(0x0f_6e).head(|opcode, _| Head::packed(opcode).wide());
-    table.row(Movq, &[S128], &[WRITE.vector(), READ.sized(S64)], &rr_rm(movq), &|s, v| {
+    table.row(Movq, &[S128], &[WRITE.vector(), READ.sized(S64)], &rr_rm(movq), move |s, v| {
         vec![s.convert(Op::ZExt, S128.int(), v[0])]
     });
     for (mnemonic, number, op) in [(Psrldq, 3, Op::LShr), (Pslldq, 7, Op::Shl)] {
         let code = digit(0x0f_73, number).head(|opcode, _| Head::packed(opcode)).then(8);
-        table.row(mnemonic, &[S128], &[UPDATE.vector()], &[(R, code)], &|s, v| {
+        table.row(mnemonic, &[S128], &[UPDATE.vector()], &[(R, code)], move |s, v| {
             vec![s.with(op, v[0], 64)]
         });
     }
@@ -47,10 +47,16 @@ fn moves_and_logic(table: &mut Table) {
         (Pxor, 0x0f_57, Op::Xor),
     ] {
         let code = reg_rm(opcode).head(|opcode, _| Head::plain(opcode));
-        table.row(mnemonic, sizes, &[UPDATE.vector(), READ.vector()], &[(Rr, code)], &|s, v| {
-            let first = if mnemonic == Pandn { s.not(v[0]) } else { v[0] };
-            vec![s.op(op, &[first, v[1]])]
-        });
+        table.row(
+            mnemonic,
+            sizes,
+            &[UPDATE.vector(), READ.vector()],
+            &[(Rr, code)],
+            move |s, v| {
+                let first = if mnemonic == Pandn { s.not(v[0]) } else { v[0] };
+                vec![s.op(op, &[first, v[1]])]
+            },
+        );
     }
 }
 
@@ -62,12 +68,12 @@ fn arithmetic(table: &mut Table) {
         (Subs, 0x0f_5c, Op::FSub, BINARY),
         (Divs, 0x0f_5e, Op::FDiv, BINARY),
     ] {
-        table.row(mnemonic, FLOATS, args, &rr_rm(scalar(opcode)), &|s, v| vec![s.op(op, v)]);
+        table.row(mnemonic, FLOATS, args, &rr_rm(scalar(opcode)), move |s, v| vec![s.op(op, v)]);
     }
     for (mnemonic, opcode, cond) in
         [(Mins, 0x0f_5d, FloatCond::Olt), (Maxs, 0x0f_5f, FloatCond::Ogt)]
     {
-        table.row(mnemonic, FLOATS, BINARY, &rr_rm(scalar(opcode)), &|s, v| {
+        table.row(mnemonic, FLOATS, BINARY, &rr_rm(scalar(opcode)), move |s, v| {
             let takes_first = s.op(Op::FCmp(cond), v);
             vec![s.op(Op::Select, &[takes_first, v[0], v[1]])]
         });
@@ -78,7 +84,7 @@ fn arithmetic(table: &mut Table) {
     let modes =
         [(RoundEvens, Op::RoundEven), (Floors, Op::Floor), (Ceils, Op::Ceil), (Truncs, Op::FTrunc)];
     for (mode, (mnemonic, op)) in (0..).zip(modes) {
-        table.row(mnemonic, FLOATS, UNARY, &rr_rm(round.then(QUIETLY | mode)), &|s, v| {
+        table.row(mnemonic, FLOATS, UNARY, &rr_rm(round.then(QUIETLY | mode)), move |s, v| {
             vec![s.op(op, v)]
         });
     }
@@ -88,17 +94,23 @@ fn comparisons(table: &mut Table) {
     use FloatCond::{Oeq, Ole, Olt, Ord, Ueq, Uge, Ugt, Ult, Une, Uno};
     let code =
         reg_rm(0x0f_2e).head(|opcode, size| Head { is_word: size == S64, ..Head::plain(opcode) });
-    table.row(Ucomis, FLOATS, &[READ.float(); 2], &rr_rm(code), &|s, v| {
+    table.row(Ucomis, FLOATS, &[READ.float(); 2], &rr_rm(code), move |s, v| {
         let flags = [(Carry, Ult), (Zero, Ueq), (Parity, Uno)]
             .map(|(flag, cond)| (flag, s.op(Op::FCmp(cond), v)));
         vec![s.flags(&flags, &[Sign, Overflow])]
     });
     for (predicate, cond) in (0..).zip([Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord]) {
-        table.row(Cmps(cond), FLOATS, BINARY, &rr_rm(scalar(0x0f_c2).then(predicate)), &|s, v| {
-            let holds = s.op(Op::FCmp(cond), v);
-            let mask = s.convert(Op::SExt, s.size.int(), holds);
-            vec![s.convert(Op::Bitcast, s.size.float(), mask)]
-        });
+        table.row(
+            Cmps(cond),
+            FLOATS,
+            BINARY,
+            &rr_rm(scalar(0x0f_c2).then(predicate)),
+            move |s, v| {
+                let holds = s.op(Op::FCmp(cond), v);
+                let mask = s.convert(Op::SExt, s.size.int(), holds);
+                vec![s.convert(Op::Bitcast, s.size.float(), mask)]
+            },
+        );
     }
 }
 
@@ -114,7 +126,7 @@ fn conversions(table: &mut Table) {
         (Cvtsi32, FLOATS, READ.sized(S32), scalar(0x0f_2a), Op::SIToF),
         (Cvtsi64, FLOATS, READ.sized(S64), reg_rm(0x0f_2a).head(from_i64), Op::SIToF),
     ] {
-        table.row(mnemonic, sizes, &[WRITE.float(), source], &rr_rm(code), &|s, v| {
+        table.row(mnemonic, sizes, &[WRITE.float(), source], &rr_rm(code), move |s, v| {
             vec![s.convert(op, s.size.float(), v[0])]
         });
     }
@@ -127,7 +139,7 @@ fn conversions(table: &mut Table) {
             &[S32, S64],
             &[WRITE, READ.float().sized(from)],
             &rr_rm(code),
-            &|s, v| vec![s.convert(Op::FToSI, s.size.int(), v[0])],
+            move |s, v| vec![s.convert(Op::FToSI, s.size.int(), v[0])],
         );
     }
 }

@@ -138,7 +138,7 @@ impl Session for EngineSession {
     fn begin(
         &mut self,
         plan: &Plan,
-        symbols: &mut Arc<Symbols>,
+        _symbols: &mut Arc<Symbols>,
         function: &Function,
     ) -> Result<(), PlanError> {
         let schedule = Schedule::of(function.properties, plans::named(plan))
@@ -154,7 +154,6 @@ impl Session for EngineSession {
             options.set("show-stages", "true").expect("it is an option");
         }
         self.context.begin(&options);
-        schedule.passes().iter().for_each(|pass| (pass.declare)(function, Arc::make_mut(symbols)));
         Ok(())
     }
 

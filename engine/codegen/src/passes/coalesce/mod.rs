@@ -11,9 +11,10 @@ use crate::passes::regalloc::returns_twice;
 use crate::stats::counters;
 use crate::table::Table;
 use crate::{Env, Fault, Pass, Transform, Unsupported};
-use occupancy::{Occupancy, Overlap, Span, Value};
+use occupancy::{Occupancies, Occupancy, Overlap, Span, Value};
 use phizz_ir::{
-    EntityRef, Function, Home, Inst, Opcode, Operand, OperandFlags, OperandKind, Properties, VReg,
+    EntityRef, Function, Home, Inst, Opcode, Operand, OperandFlags, OperandKind, PrimaryMap,
+    Properties, VReg,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,7 +24,8 @@ pub static PASS: Pass = Pass {
     refuses: Properties::ALLOCATED,
     clears: Properties::SSA,
     preserves: AnalysisSet::GRAPH,
-    counters: Count::names,
+    follows: &[&super::two_address::PASS],
+    counters: &[Count::NAMES],
     ..Pass::of::<Coalesce>("coalesce", "Join the registers at the two ends of a copy")
 };
 
@@ -36,20 +38,22 @@ counters! {
         RefusedHome,
         RefusedHiddenEdge,
         RemovedCopy,
-Rematerialised,
+        Rematerialised,
     }
 }
 
 /// Registers that have been joined. Only the entry of the leader counts.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct Group {
+    /// Whether it is at one end of a copy. Nothing else is known of a register that is not.
+    is_copied: bool,
     /// Filled when it is first needed.
     occupancy: Option<Occupancy>,
     /// Whether its interval does not tell all, because control reaches a read by a way that the
     /// interval does not show, or with a value that it does not.
     has_hidden_edge: bool,
     /// The most operands of any instruction that names it.
-    crowd: usize,
+    crowd: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +66,9 @@ struct Candidate {
 #[derive(Default)]
 struct Coalesce {
     groups: Table<VReg, Group>,
+    occupancies: Occupancies,
     partition: Partition,
+    leaders: PrimaryMap<VReg, VReg>,
     copies: Vec<Candidate>,
     /// The value that the copy at each point passes on.
     copied: FxHashMap<Point, Value>,
@@ -74,11 +80,11 @@ struct Coalesce {
 
 impl Transform for Coalesce {
     fn run(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), Unsupported> {
-        if !function.all_insts().any(|inst| whole_copy(function, inst).is_some()) {
+        if !self.mark_copied(function) {
             return Ok(());
         }
-        env.analyses.require(function, AnalysisSet::LIVE_INTERVALS | AnalysisSet::FREQUENCIES);
-        self.groups.reset(function.vregs().len(), Group::default());
+        env.analyses.require_graph(function, AnalysisSet::FREQUENCIES);
+        env.analyses.require_intervals_of(function, |reg| self.groups[reg].is_copied);
         self.partition.reset(function.vregs().len());
         self.enemies.clear();
         self.find_hidden_edges(function, env.analyses);
@@ -92,6 +98,7 @@ impl Transform for Coalesce {
             }
         }
         self.rename(function, env);
+        self.occupancies.clear();
         Ok(())
     }
 }
@@ -101,24 +108,42 @@ impl Coalesce {
         VReg::new(self.partition.leader(reg.index()))
     }
 
+    /// Starts each register in a group of its own, and tells whether there is any copy.
+    fn mark_copied(&mut self, function: &Function) -> bool {
+        self.groups.reset(function.vregs().len(), Group::default());
+        let mut has_copy = false;
+        for inst in function.find_insts(|opcode| opcode == Opcode::Copy) {
+            if let Some(Candidate { to, from, .. }) = whole_copy(function, inst) {
+                (self.groups[to].is_copied, self.groups[from].is_copied) = (true, true);
+                has_copy = true;
+            }
+        }
+        has_copy
+    }
+
     fn find_hidden_edges(&mut self, function: &Function, analyses: &Analyses) {
         let Analyses { indexes, intervals, .. } = analyses;
         let mut second_returns = Vec::new();
-        let mut exits = Vec::new();
+        let mut exits = smallvec::SmallVec::<[_; 8]>::new();
         for block in function.blocks() {
             exits.clear();
             for inst in function.insts(block).filter(|&inst| !function.opcode(inst).is_debug()) {
-                let (defs, operands) = (function.defs(inst), function.operands(inst));
-                let leaves_first = !defs.is_empty() && crate::cfg::unwinds(function, inst);
-                exits.extend(function.targets(inst).filter(|_| leaves_first));
-                // An earlier exit takes the old value, and the interval says that it takes this one.
-                for reg in defs.iter().filter_map(|def| def.vreg()) {
-                    let is_needed = |&to: &_| intervals[reg].at(indexes.start(to)).is_some();
-                    self.groups[reg].has_hidden_edge |= exits.iter().any(is_needed);
+                let (operands, mut leaves) = (function.operands(inst), false);
+                for operand in operands {
+                    leaves |= operand.block().is_some();
+                    if let Some(reg) = operand.vreg() {
+                        self.groups[reg].crowd = self.groups[reg].crowd.max(operands.len() as u32);
+                    }
                 }
-                exits.extend(function.targets(inst).filter(|_| !leaves_first));
-                for reg in operands.iter().filter_map(|operand| operand.vreg()) {
-                    self.groups[reg].crowd = self.groups[reg].crowd.max(operands.len());
+                if leaves || !exits.is_empty() {
+                    let leaves_first = crate::cfg::unwinds(function, inst);
+                    exits.extend(function.targets(inst).filter(|_| leaves_first));
+                    // An earlier exit takes the old value, and the interval says that it takes this one.
+                    for reg in function.defs(inst).iter().filter_map(|def| def.vreg()) {
+                        let is_needed = |&to: &_| intervals[reg].at(indexes.start(to)).is_some();
+                        self.groups[reg].has_hidden_edge |= exits.iter().any(is_needed);
+                    }
+                    exits.extend(function.targets(inst).filter(|_| !leaves_first));
                 }
                 second_returns
                     .extend(returns_twice(function, inst).then(|| indexes.point(inst).register()));
@@ -126,6 +151,9 @@ impl Coalesce {
         }
         let entry = indexes.start(function.entry());
         for (reg, group) in function.vregs().zip(self.groups.values_mut()) {
+            if !group.is_copied {
+                continue;
+            }
             let segments = &intervals[reg].segments;
             let is_read_unwritten = segments.first().is_some_and(|first| first.start == entry);
             let crosses_call = |segment: &crate::analysis::Segment| {
@@ -156,8 +184,8 @@ impl Coalesce {
             if env.options.coalesce_by_value && !self.groups[from].has_hidden_edge {
                 let segment = intervals[from].before(point).expect("a read is covered");
                 let value = match Fault::CoalesceTrustsSourceName.is_on() {
-                    false => self.value(from, segment.value),
-                    true => self.value(from, intervals[from].segments[0].value),
+                    false => value(&self.copied, from, segment.value),
+                    true => value(&self.copied, from, intervals[from].segments[0].value),
                 };
                 self.copied.insert(point, value);
             }
@@ -166,18 +194,17 @@ impl Coalesce {
         self.copies.sort_by_key(|copy| std::cmp::Reverse(frequency(copy)));
     }
 
-    /// The value that `reg` is given at `born`.
-    fn value(&self, reg: VReg, born: Point) -> Value {
-        self.copied.get(&born).copied().unwrap_or(Value { reg, born })
-    }
-
-    fn take_occupancy(&mut self, analyses: &Analyses, leader: VReg) -> Occupancy {
-        self.groups[leader].occupancy.take().unwrap_or_else(|| {
+    fn occupancy(&mut self, analyses: &Analyses, leader: VReg) -> Occupancy {
+        *self.groups[leader].occupancy.get_or_insert_with(|| {
             let segments = analyses.intervals[leader].segments.iter();
             let kept = segments
                 .filter(|s| !(Fault::CoalesceSkipsDeadDefs.is_on() && s.end == s.start.dead()));
-            kept.map(|s| Span { start: s.start, end: s.end, value: self.value(leader, s.value) })
-                .collect()
+            let value = |born| value(&self.copied, leader, born);
+            self.occupancies.add(kept.map(|s| Span {
+                start: s.start,
+                end: s.end,
+                value: value(s.value),
+            }))
         })
     }
 
@@ -187,29 +214,35 @@ impl Coalesce {
             return Count::RefusedHiddenEdge;
         }
         let crowd = self.groups[a].crowd.max(self.groups[b].crowd);
-        let Some(home) = common_home(function, function.home(a), function.home(b), crowd) else {
+        let Some(home) = common_home(function, function.home(a), function.home(b), crowd as usize)
+        else {
             return Count::RefusedHome;
         };
         if self.enemies.contains(&(a, b)) {
             return Count::RefusedInterference;
         }
-        let [ours, theirs] = [a, b].map(|leader| self.take_occupancy(env.analyses, leader));
-        let overlap = ours.overlap(&theirs);
+        let [ours, theirs] = [a, b].map(|leader| self.occupancy(env.analyses, leader));
+        let overlap = self.occupancies.overlap(ours, theirs);
         if overlap == Overlap::Conflict {
             self.enemies.insert((a, b));
-            (self.groups[a].occupancy, self.groups[b].occupancy) = (Some(ours), Some(theirs));
             return Count::RefusedInterference;
         }
         env.stats.add(Count::NarrowedHome, (function.home(a) != function.home(b)).into());
         self.partition.join(a.index(), b.index());
         let leader = self.leader(a);
         function.set_home(leader, home);
-        self.groups[leader] =
-            Group { occupancy: Some(ours.join(theirs)), has_hidden_edge: false, crowd };
+        let occupancy = Some(self.occupancies.join(ours, theirs));
+        self.groups[leader] = Group { occupancy, crowd, ..self.groups[leader] };
         if overlap == Overlap::None { Count::JoinedDisjoint } else { Count::JoinedEqualValues }
     }
 
     fn rename(&mut self, function: &mut Function, env: &mut Env<'_>) {
+        let leader = |reg: VReg| match self.groups[reg].is_copied {
+            true => VReg::new(self.partition.leader(reg.index())),
+            false => reg,
+        };
+        self.leaders.clear();
+        function.vregs().map(leader).for_each(|leader| _ = self.leaders.push(leader));
         let mut next_block = Some(function.entry());
         while let Some(block) = next_block {
             let mut next = function.first_inst(block);
@@ -217,7 +250,7 @@ impl Coalesce {
                 next = function.next_inst(inst);
                 for operand in function.operands_mut(inst) {
                     if let OperandKind::Virtual(reg) = &mut operand.kind {
-                        *reg = self.leader(*reg);
+                        *reg = self.leaders[*reg];
                         if !Fault::CoalesceKeepsKills.is_on() {
                             operand.flags -= OperandFlags::LIVENESS;
                         }
@@ -243,6 +276,11 @@ impl Coalesce {
             }
         }
     }
+}
+
+/// The value that `reg` is given at `born`.
+fn value(copied: &FxHashMap<Point, Value>, reg: VReg, born: Point) -> Value {
+    copied.get(&born).copied().unwrap_or(Value { reg, born })
 }
 
 /// `inst`, if it copies all of one virtual register to another and asks nothing more.

@@ -35,7 +35,7 @@ use phizz_x64::{Address, Size, encoding};
 pub static PASS: Pass = Pass {
     needs: Properties::SELECTED.union(Properties::ALLOCATED).union(Properties::FRAMED),
     preserves: AnalysisSet::GRAPH,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<Emit>("emit", "Encode the function as x86-64 machine code")
 };
 

@@ -69,13 +69,11 @@ counters! {
     }
 }
 
-pub(super) fn names() -> Vec<String> {
-    Count::names().into_iter().chain(rules::counter_names().iter().cloned()).collect()
-}
+pub(super) const NAMES: &[&[&str]] = &[Count::NAMES, rules::NAMES];
 
 impl Counter for &Rule {
     #[inline]
     fn index(self) -> usize {
-        <Count as strum::VariantNames>::VARIANTS.len() + self.counter
+        Count::NAMES.len() + self.counter
     }
 }

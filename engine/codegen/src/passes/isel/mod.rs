@@ -29,7 +29,8 @@ pub static PASS: Pass = Pass {
     needs: Properties::SSA,
     refuses: Properties::SELECTED,
     sets: Properties::SELECTED.union(Properties::BANKED),
-    counters: counters::names,
+    follows: &[&super::legalize::PASS, &super::lower_switch::PASS],
+    counters: counters::NAMES,
     ..Pass::of::<Isel>("isel", "Select x86-64 instructions")
 };
 

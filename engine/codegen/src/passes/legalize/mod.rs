@@ -28,7 +28,7 @@ use smallvec::SmallVec;
 pub static PASS: Pass = Pass {
     needs: Properties::SSA,
     refuses: Properties::BANKED.union(Properties::SELECTED),
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<Legalize>("legalize", "Leave only the types and operations that x86-64 has")
 };
 
@@ -83,7 +83,12 @@ struct Legalize {
 impl Transform for Legalize {
     fn run(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), Unsupported> {
         self.work.clear();
-        self.work.extend(function.all_insts().filter(|&inst| !is_legal(function, inst)));
+        let may_be_odd = has_odd_operand(function);
+        let is_legal = |inst| {
+            !(may_be_odd && names_odd_operand(function, inst))
+                && has_legal_operation(function, inst)
+        };
+        self.work.extend(function.all_insts().filter(|&inst| !is_legal(inst)));
         if self.work.is_empty() {
             return Ok(());
         }
@@ -157,25 +162,37 @@ fn has_fixed_types(opcode: Opcode) -> bool {
     }
 }
 
-fn is_legal(function: &Function, inst: Inst) -> bool {
-    let (opcode, operands) = (function.opcode(inst), function.operands(inst));
-    let ty = |index: usize| function.type_of(operands[index]).expect("it is a value");
-    let is_plain = |&operand: &Operand| {
-        operand.part.is_none() && function.type_of(operand).is_none_or(|ty| ty == container(ty))
+/// Whether any operand may be a part of a register, or have a type that is not its own container.
+fn has_odd_operand(function: &Function) -> bool {
+    let is_odd = |ty| ty != container(ty);
+    let is_special = |operand: &Operand| operand.part.is_some() || operand.preg().is_some();
+    function.vregs().any(|reg| is_odd(function.vreg_type(reg)))
+        || function.constants().values().any(|constant| is_odd(constant.ty()))
+        || function.operand_pool().iter().any(is_special)
+}
+
+fn names_odd_operand(function: &Function, inst: Inst) -> bool {
+    let is_odd = |&operand: &Operand| {
+        operand.part.is_some() || function.type_of(operand).is_some_and(|ty| ty != container(ty))
     };
-    opcode.is_debug()
-        || operands.iter().all(is_plain)
-            && match opcode {
-                Opcode::Op(op) => {
-                    let amount = operands.get(2).and_then(|&amount| function.as_bits(amount));
-                    Action::of(op, ty(0), ty(1), amount) == Action::Keep
-                }
-                Opcode::Load(access) => access.is_ordered() || ty(0) != Type::I1,
-                Opcode::Store(access) => access.is_ordered() || ty(1) != Type::I1,
-                Opcode::ShiftBranch(_) | Opcode::Switch => (8..=64).contains(&ty(0).bits()),
-                Opcode::JumpTable => ty(0) == Type::I64,
-                _ => true,
-            }
+    !function.opcode(inst).is_debug() && function.operands(inst).iter().any(is_odd)
+}
+
+#[inline]
+fn has_legal_operation(function: &Function, inst: Inst) -> bool {
+    let operands = function.operands(inst);
+    let ty = |index: usize| function.type_of(operands[index]).expect("it is a value");
+    match function.opcode(inst) {
+        Opcode::Op(op) => {
+            let amount = operands.get(2).and_then(|&amount| function.as_bits(amount));
+            Action::of(op, ty(0), ty(1), amount) == Action::Keep
+        }
+        Opcode::Load(access) => access.is_ordered() || ty(0) != Type::I1,
+        Opcode::Store(access) => access.is_ordered() || ty(1) != Type::I1,
+        Opcode::ShiftBranch(_) | Opcode::Switch => (8..=64).contains(&ty(0).bits()),
+        Opcode::JumpTable => ty(0) == Type::I64,
+        _ => true,
+    }
 }
 
 /// Where the code that `inst` needs can stand. That of a branch goes above all the branches, unless

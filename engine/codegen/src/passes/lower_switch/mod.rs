@@ -6,6 +6,7 @@ mod tree;
 
 use crate::cfg::{branches, edit_phis, split_block};
 use crate::stats::counters;
+use crate::table::{ScratchMap, Table};
 use crate::{Env, Fault, Pass, Transform, Unsupported};
 use clusters::{Cluster, Run};
 use phizz_ir::{Block, Builder, EntityRef, Function, Inst, Opcode, Operand, Position, Properties};
@@ -14,7 +15,7 @@ use tree::Tree;
 /// Its row in the table.
 pub static PASS: Pass = Pass {
     refuses: Properties::BANKED.union(Properties::SELECTED).union(Properties::ALLOCATED),
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<LowerSwitch>(
         "lower-switch",
         "Turn switches into compares, jump tables and bit tests",
@@ -40,7 +41,12 @@ struct LowerSwitch {
     switches: Vec<Inst>,
     runs: Vec<Run>,
     clusters: Vec<Cluster>,
-    successors: Vec<Block>,
+    /// For each block of a tree, the block that held its switch.
+    heads: Table<Block, Option<Block>>,
+    /// The blocks that a switch led to.
+    targets: ScratchMap<Block, ()>,
+    /// What the PHI in hand takes from each block that held a switch.
+    values: ScratchMap<Block, Operand>,
 }
 
 impl Transform for LowerSwitch {
@@ -48,8 +54,24 @@ impl Transform for LowerSwitch {
         let lasts = function.blocks().filter_map(|block| function.last_inst(block));
         self.switches.clear();
         self.switches.extend(lasts.filter(|&last| function.opcode(last) == Opcode::Switch));
+        if self.switches.is_empty() {
+            return Ok(());
+        }
+        // The first compare cannot stand among other branches.
+        for &switch in &self.switches {
+            if function.first_terminator(function.block_of(switch)) != Some(switch) {
+                split_block(function, Position::Before(switch));
+            }
+        }
+        self.heads.reset(function.block_bound(), None);
+        self.targets.clear();
         for index in 0..self.switches.len() {
             self.lower(function, env, self.switches[index]);
+        }
+        // Many switches may share a target, so its edges and PHIs are gone through only once.
+        function.update_edges();
+        for index in 0..self.targets.entries().len() {
+            self.spread_phi_entries(function, self.targets.entries()[index].0);
         }
         Ok(())
     }
@@ -57,14 +79,10 @@ impl Transform for LowerSwitch {
 
 impl LowerSwitch {
     fn lower(&mut self, function: &mut Function, env: &mut Env<'_>, switch: Inst) {
-        // The first compare cannot stand among other branches.
-        if function.first_terminator(function.block_of(switch)) != Some(switch) {
-            split_block(function, Position::Before(switch));
-        }
         let head = function.block_of(switch);
         let (selector, default) = self.read_cases(function, switch);
         clusters::cluster(&self.runs, env.options, &mut self.clusters);
-        function.successors(head).clone_into(&mut self.successors);
+        function.successors(head).iter().for_each(|&target| self.targets.insert(target, ()));
 
         let first_new = function.block_bound();
         function.remove_inst(switch);
@@ -78,11 +96,38 @@ impl LowerSwitch {
             if let Some(branches) = branches::analyse(function, block) {
                 branches::set_otherwise(function, block, branches.otherwise);
             }
-            function.update_successors(block);
         }
-        for &successor in &self.successors {
-            spread_phi_entries(function, successor, head, Block::new(first_new));
-        }
+        self.heads[head] = Some(head);
+        self.heads.grow(function.block_bound(), Some(head));
+    }
+
+    /// Replaces the entries that the PHIs of `block` have for a switch by one for each block of its
+    /// tree that leads there.
+    fn spread_phi_entries(&mut self, function: &mut Function, block: Block) {
+        let Self { heads, values, .. } = self;
+        edit_phis(function, block, |function, phi| {
+            values.clear();
+            function.retain_phi_entries(phi, |&mut value, &mut from| {
+                let is_repeat = values.contains(from);
+                if heads[from].is_some() {
+                    values.get_or(from, value);
+                }
+                heads[from].is_none() || is_repeat && Fault::SwitchUpdatesOneEntry.is_on()
+            });
+            for index in 0..function.predecessors(block).len() {
+                let (from, next) = (
+                    function.predecessors(block)[index],
+                    function.predecessors(block).get(index + 1),
+                );
+                let Some(head) = heads[from] else { continue };
+                let has_sibling =
+                    from != head && next.is_some_and(|&next| heads[next] == Some(head));
+                if !(has_sibling && Fault::SwitchForgetsPhiEntry.is_on()) {
+                    let value = values.get(head).expect("a PHI has a value for each predecessor");
+                    function.add_phi_entry(phi, value, from);
+                }
+            }
+        });
     }
 
     /// Fills `runs`, and returns the selector and the default.
@@ -104,28 +149,4 @@ impl LowerSwitch {
 fn is_unreachable(function: &Function, block: Block) -> bool {
     let Position::Before(first) = function.after_phis_and_labels(block) else { return false };
     function.opcode(first) == Opcode::Unreachable
-}
-
-/// Replaces the entries for `head` in the PHIs of `block` by one for each block of the tree that
-/// leads there. The tree's other blocks are those from `first_new` on.
-fn spread_phi_entries(function: &mut Function, block: Block, head: Block, first_new: Block) {
-    let stays = function.predecessors(block).binary_search(&head).is_ok();
-    let mut start = function.predecessors(block).partition_point(|&from| from < first_new);
-    if Fault::SwitchForgetsPhiEntry.is_on() && start + 1 < function.predecessors(block).len() {
-        start += 1;
-    }
-    edit_phis(function, block, |function, phi| {
-        let value = function.phi_value(phi, head).expect("a PHI has a value for each predecessor");
-        let mut seen = false;
-        function.retain_phi_entries(phi, |_, &mut from| {
-            from != head
-                || std::mem::replace(&mut seen, true) && Fault::SwitchUpdatesOneEntry.is_on()
-        });
-        if stays {
-            function.add_phi_entry(phi, value, head);
-        }
-        for index in start..function.predecessors(block).len() {
-            function.add_phi_entry(phi, value, function.predecessors(block)[index]);
-        }
-    });
 }

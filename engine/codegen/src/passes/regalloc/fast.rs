@@ -6,13 +6,15 @@
 
 use super::file::RegisterFile;
 use super::fixed::{FixedScan, Footprint};
-use super::physical::{forget_debug_value, is_idle_copy, place, place_undefined};
+use super::physical::{is_idle_copy, place_all, place_debug_value};
 use super::solver::{Demand, Demands, list_demands, solve};
 use super::units::{Unit, Units};
 use super::{Count, Infeasible, machine, memory};
 use crate::table::Table;
 use crate::{Fault, Stats};
-use phizz_ir::{Block, Function, Inst, Opcode, Operand, OperandKind, Position, Slot, VReg};
+use phizz_ir::{
+    Base, Block, Const, Constant, Function, Inst, Opcode, Operand, OperandKind, Position, VReg,
+};
 
 #[derive(Clone, Copy, Default)]
 struct Value {
@@ -20,7 +22,8 @@ struct Value {
     unit: Option<Unit>,
     /// Whether some code reloads it.
     is_in_memory: bool,
-    slot: Option<Slot>,
+    /// The address of its slot.
+    address: Option<Const>,
     /// The block of the latest def, while the function is surveyed.
     written_in: Option<Block>,
     /// The physical register that it is copied from.
@@ -41,6 +44,7 @@ pub struct Fast {
     holders: Vec<Option<Holder>>,
     held: Units,
     clock: u32,
+    demands: Demands,
 }
 
 /// The allocator at work on one function.
@@ -100,7 +104,7 @@ impl Fast {
 impl Walk<'_> {
     fn allocate_block(&mut self, block: Block, scan: &mut FixedScan) -> Result<(), Infeasible> {
         scan.start(self.function, self.file, block);
-        let mut demands = Demands::new();
+        let mut demands = std::mem::take(&mut self.state.demands);
         let mut next = self.function.last_inst(block);
         while let Some(inst) = next {
             next = self.function.prev_inst(inst);
@@ -110,9 +114,12 @@ impl Walk<'_> {
             }
             let footprint = scan.step(self.function, self.file, inst);
             list_demands(self.function, self.file, inst, &mut demands);
-            self.choose_units(inst, &footprint, &mut demands)?;
+            if !demands.is_empty() {
+                self.choose_units(inst, &footprint, &mut demands)?;
+            }
             self.commit(inst, &footprint, &demands);
         }
+        self.state.demands = demands;
         let top = self.function.start_of(block);
         self.displace(self.state.held, top, Count::FastLiveIn);
         Ok(())
@@ -120,30 +127,31 @@ impl Walk<'_> {
 
     fn follow_value(&mut self, marker: Inst) {
         let Some(reg) = self.function.inputs(marker)[0].vreg() else { return };
-        match self.state.values[reg].unit {
-            Some(unit) => place(self.function, self.file, marker, 0, unit),
-            None => forget_debug_value(self.function, marker),
-        }
+        place_debug_value(self.function, self.file, marker, (reg, self.state.values[reg].unit));
     }
 
     fn choose_units(
         &self,
         inst: Inst,
         footprint: &Footprint,
-        demands: &mut Demands,
+        demands: &mut [Demand],
     ) -> Result<(), Infeasible> {
         let Fast { values, holders, held, .. } = &*self.state;
         let (mut wanted, mut released) = (Units::NONE, Units::NONE);
         for demand in demands.iter_mut() {
             demand.avoid(footprint);
-            let unit = values[demand.reg].unit;
-            wanted |= unit;
-            released |= unit.filter(|_| demand.writes && !demand.reads && !demand.early);
+            if let Some(unit) = values[demand.reg].unit {
+                wanted |= unit;
+                if demand.writes && !demand.reads && !demand.early {
+                    released |= unit;
+                }
+            }
         }
-        let operands = self.function.operands(inst).iter();
-        let across_move: Units = match machine::is_move(self.function.opcode(inst)) {
-            true => operands.filter_map(|&operand| self.unit_of(operand)).collect(),
-            false => Units::NONE,
+        let across_move = || match self.function.operands(inst) {
+            &[to, from] if machine::is_move(self.function.opcode(inst)) => {
+                Units::from(self.unit_of(to)) | self.unit_of(from)
+            }
+            _ => Units::NONE,
         };
         let choose = |demand: &Demand, units: Units| {
             let Value { unit, origin, .. } = values[demand.reg];
@@ -151,7 +159,7 @@ impl Walk<'_> {
                 return unit;
             }
             let free = units - if demand.writes { *held } else { *held - released };
-            let best = free.preferring(across_move).preferring(origin).first();
+            let best = free.preferring(across_move()).preferring(origin).first();
             let oldest = || {
                 let touched = |unit: &Unit| holders[unit.index()].map(|holder| holder.touched);
                 (units - wanted).or_else(units).iter().min_by_key(touched)
@@ -192,7 +200,10 @@ impl Walk<'_> {
             }
         }
         let after = self.function.after(inst);
-        self.displace((self.state.held & lost) - defined, after, Count::FastDisplaced);
+        let displaced = (self.state.held & lost) - defined;
+        if !displaced.is_empty() {
+            self.displace(displaced, after, Count::FastDisplaced);
+        }
 
         // The stores go before the reloads, which may overwrite a result.
         for demand in demands.iter().filter(|demand| demand.writes) {
@@ -218,17 +229,11 @@ impl Walk<'_> {
     }
 
     fn rewrite(&mut self, inst: Inst, demands: &[Demand]) {
-        let def_count = self.function.defs(inst).len();
-        for index in 0..self.function.operands(inst).len() {
-            let operand = self.function.operands(inst)[index];
-            let Some(reg) = operand.vreg() else { continue };
-            if index >= def_count && operand.is_undef() {
-                place_undefined(self.function, self.file, inst, index);
-            } else {
-                let unit = demands.iter().find(|demand| demand.reg == reg).and_then(|d| d.unit);
-                place(self.function, self.file, inst, index, unit.expect("the demand is met"));
-            }
-        }
+        let unit_of = |reg, _| {
+            let demand = demands.iter().find(|demand| demand.reg == reg);
+            demand.and_then(|demand| demand.unit).expect("the demand is met")
+        };
+        place_all(self.function, self.file, inst, unit_of);
         if !demands.is_empty() && is_idle_copy(self.function, inst) {
             self.stats.count(Count::IdleCopy);
             self.function.remove_inst(inst);
@@ -257,8 +262,10 @@ impl Walk<'_> {
     fn operands(&mut self, reg: VReg, unit: Unit) -> (Operand, Operand) {
         let ty = self.function.vreg_type(reg);
         let register = self.file.class_of(self.function, reg).register(unit);
-        let slot = &mut self.state.values[reg].slot;
-        let slot = *slot.get_or_insert_with(|| self.function.slots.push(memory::slot_for(ty)));
-        (Operand::new(OperandKind::Physical(register, ty)), memory::address_of(self.function, slot))
+        let address = *self.state.values[reg].address.get_or_insert_with(|| {
+            let slot = self.function.slots.push(memory::slot_for(ty));
+            self.function.intern(Constant::Address(Base::Slot(slot), 0))
+        });
+        (Operand::new(OperandKind::Physical(register, ty)), address.into())
     }
 }

@@ -36,6 +36,8 @@ pub struct RegisterFile {
     clobbers: PrimaryMap<ClobberSet, Units>,
     /// The units that the `regs` option leaves. Others are only borrowed, for one instruction.
     pub usable: Units,
+    /// The tables for the target before. A campaign goes back and forth between two.
+    previous: Option<Box<Self>>,
 }
 
 impl RegisterFile {
@@ -47,7 +49,10 @@ impl RegisterFile {
         withheld: &[PReg],
     ) -> Result<(), Infeasible> {
         if self.target.as_ref().is_none_or(|known| !Arc::ptr_eq(known, target)) {
-            *self = Self::describe(target)?;
+            let same = |file: &Self| file.target.as_ref().is_some_and(|it| Arc::ptr_eq(it, target));
+            let known = self.previous.take().filter(|previous| same(previous));
+            let file = known.map_or_else(|| Self::describe(target), |known| Ok(*known))?;
+            self.previous = Some(Box::new(std::mem::replace(self, file)));
         }
         let withheld = self.units_of(withheld);
         self.classes.values_mut().for_each(|class| class.members = class.declared - withheld);
@@ -110,9 +115,13 @@ impl RegisterFile {
     /// The class of a register of prepared code.
     #[inline]
     pub fn class_of(&self, function: &Function, reg: VReg) -> &ClassUnits {
-        let Home::Class(class) = function.home(reg) else {
-            unreachable!("preparation gives {reg} a class")
-        };
+        self.class_at(function.home(reg))
+    }
+
+    /// The same, given the register's home.
+    #[inline]
+    pub fn class_at(&self, home: Home) -> &ClassUnits {
+        let Home::Class(class) = home else { unreachable!("preparation gives each a class") };
         &self.classes[class]
     }
 }

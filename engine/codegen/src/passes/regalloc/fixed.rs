@@ -2,7 +2,9 @@
 
 use super::file::RegisterFile;
 use super::units::{Unit, Units};
-use phizz_ir::{Block, CallFlags, Function, Inst, Opcode, OperandFlags, OperandKind, PReg};
+use phizz_ir::{
+    Block, CallFlags, Function, Inst, Opcode, Operand, OperandFlags, OperandKind, PReg,
+};
 
 /// The units that one instruction's physical operands, and those around it, keep busy.
 #[derive(Clone, Copy, Debug, Default)]
@@ -43,6 +45,27 @@ impl FixedScan {
     /// Steps back over `inst`, which is not a debug marker.
     #[inline]
     pub fn step(&mut self, function: &Function, file: &RegisterFile, inst: Inst) -> Footprint {
+        let is_inert = |operand: &Operand| match operand.kind {
+            OperandKind::Virtual(_) | OperandKind::Const(_) => true,
+            OperandKind::Physical(reg, _) => file.unit(reg).is_none(),
+            OperandKind::Block(_) | OperandKind::Clobbers(_) => false,
+        };
+        if function.operands(inst).iter().all(is_inert) && !returns_twice(function, inst) {
+            return Footprint {
+                live_before: self.live,
+                live_after: self.live,
+                ..Footprint::default()
+            };
+        }
+        self.step_over_units(function, file, inst)
+    }
+
+    fn step_over_units(
+        &mut self,
+        function: &Function,
+        file: &RegisterFile,
+        inst: Inst,
+    ) -> Footprint {
         let (defs, inputs) = function.defs_and_inputs(inst);
         let mut footprint = Footprint::default();
         for input in inputs {

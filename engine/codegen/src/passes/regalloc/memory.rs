@@ -30,3 +30,24 @@ pub fn store(function: &mut Function, at: Position, address: Operand, value: Ope
 pub fn load(function: &mut Function, at: Position, result: Operand, address: Operand) -> Inst {
     function.insert(at, Opcode::Load(access_for(function, result)), &[result], &[address])
 }
+
+fn spill_slot(function: &Function, address: Operand) -> Option<Slot> {
+    let Constant::Address(Base::Slot(slot), 0) = function.as_constant(address)? else {
+        return None;
+    };
+    (function.slots[slot].kind == SlotKind::Spill).then_some(slot)
+}
+
+/// The slot that `inst` reads, if it is a reload.
+#[inline]
+pub fn reloaded_slot(function: &Function, inst: Inst) -> Option<Slot> {
+    let is_load = matches!(function.opcode(inst), Opcode::Load(access) if !access.is_ordered());
+    is_load.then(|| spill_slot(function, function.inputs(inst)[0]))?
+}
+
+/// The slot that `inst` writes, if it is a spill.
+#[inline]
+pub fn spilled_slot(function: &Function, inst: Inst) -> Option<Slot> {
+    let is_store = matches!(function.opcode(inst), Opcode::Store(access) if !access.is_ordered());
+    is_store.then(|| spill_slot(function, function.inputs(inst)[0]))?
+}

@@ -36,7 +36,8 @@ pub static PASS: Pass = Pass {
     refuses: Properties::ALLOCATED,
     sets: Properties::ALLOCATED,
     clears: Properties::SSA,
-    counters: Count::names,
+    follows: &[&super::two_address::PASS],
+    counters: &[Count::NAMES],
     ..Pass::of::<Regalloc>("regalloc", "Give each virtual register a physical one, or a slot")
 };
 

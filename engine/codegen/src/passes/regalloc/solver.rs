@@ -8,7 +8,6 @@ use super::file::RegisterFile;
 use super::fixed::Footprint;
 use super::units::{Unit, Units};
 use phizz_ir::{Function, Inst, OperandFlags, VReg};
-use smallvec::SmallVec;
 
 /// How many choices may be taken back before the search may borrow units outside the usable ones.
 const RETRIES_BEFORE_BORROWING: u32 = 64;
@@ -30,7 +29,7 @@ pub struct Demand {
     pub unit: Option<Unit>,
 }
 
-pub type Demands = SmallVec<[Demand; 4]>;
+pub type Demands = Vec<Demand>;
 
 impl Demand {
     fn needs_unit_before(&self) -> bool {
@@ -73,6 +72,7 @@ pub fn list_demands(function: &Function, file: &RegisterFile, inst: Inst, demand
 
 /// Gives each demand a unit, from `usable` if that is enough, and tells whether it could.
 /// `choose` picks the best of the units that are left for a demand.
+#[inline]
 pub fn solve(
     demands: &mut [Demand],
     usable: Units,
@@ -81,10 +81,12 @@ pub fn solve(
     if demands.len() > 2 * Unit::LIMIT {
         return false;
     }
-    if demands.len() > 1 {
-        demands.sort_by_key(|demand| {
-            (!(demand.needs_unit_before() && demand.writes), demand.allowed.len())
-        });
+    // Those that are hardest to please go first. Most often they do already.
+    let needs_one_phase = |demand: &Demand| !(demand.needs_unit_before() && demand.writes);
+    let is_in_order =
+        |a: &Demand, b: &Demand| needs_one_phase(a) <= needs_one_phase(b) && a.allowed == b.allowed;
+    if !demands.is_sorted_by(is_in_order) {
+        demands.sort_by_key(|demand| (needs_one_phase(demand), demand.allowed.len()));
     }
     let mut search = Search { usable, within: usable, retries: RETRIES_BEFORE_BORROWING, choose };
     search.place(demands, Units::NONE, Units::NONE) || {

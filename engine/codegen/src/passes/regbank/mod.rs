@@ -18,7 +18,7 @@ use crate::stats::counters;
 use crate::table::Table;
 use crate::{Env, Pass, Transform, Unsupported};
 use choose::Chooser;
-use phizz_ir::{Block, Function, Home, Inst, Opcode, Properties, VReg};
+use phizz_ir::{Block, Constraint, Function, Home, Inst, Opcode, Operand, Properties, Type, VReg};
 use phizz_x64::banks::{Mapping, Place, mappings};
 use repair::Repairer;
 
@@ -27,7 +27,8 @@ pub static PASS: Pass = Pass {
     needs: Properties::SSA,
     refuses: Properties::BANKED.union(Properties::SELECTED),
     sets: Properties::BANKED,
-    counters: Count::names,
+    follows: &[&super::legalize::PASS, &super::lower_switch::PASS],
+    counters: &[Count::NAMES],
     ..Pass::of::<RegBank>("regbank", "Put each register in the general or the floating-point bank")
 };
 
@@ -43,6 +44,7 @@ pub(crate) enum Mode {
 
 counters! {
     enum Count {
+        AllNatural,
         Default,
         Alternative,
         Reassigned,
@@ -83,11 +85,31 @@ impl Transform for RegBank {
         forget_liveness_flags(function);
         env.analyses.invalidate(AnalysisSet::LIVENESS);
         physical::repair_branch_defs(function, env);
+        if has_no_choice(function, env.options.regbank) {
+            env.count(Count::AllNatural);
+            for reg in function.vregs() {
+                function.set_home(reg, Home::Bank(Place::natural(function.vreg_type(reg)).bank()));
+            }
+            return Ok(());
+        }
         self.edges.scan(function);
         self.chooser.choose(function, env, &self.edges, &mut self.choices);
         self.repairer.repair(function, env, &mut self.edges, &self.choices);
         Ok(())
     }
+}
+
+/// Whether every register is sure to get its natural place, so that nothing needs repair. That is
+/// so in most real functions: only a constraint, an `i128`, or in the greedy mode a float, can pull
+/// a value away.
+fn has_no_choice(function: &Function, mode: Mode) -> bool {
+    let is_settled = |ty: Type| ty.bits() <= 64 && !(mode == Mode::Greedy && ty.is_float());
+    let is_plain = |operand: &Operand| {
+        operand.flags.is_empty() && operand.part.is_none() && operand.constraint == Constraint::Any
+    };
+    function.vregs().all(|reg| is_settled(function.vreg_type(reg)))
+        && function.constants().values().all(|constant| constant.ty().bits() <= 64)
+        && function.operand_pool().iter().all(is_plain)
 }
 
 /// What the banked `function` is estimated to cost on each call, its repairs included.

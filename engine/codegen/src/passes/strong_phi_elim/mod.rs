@@ -29,7 +29,7 @@ pub static PASS: Pass = Pass {
     sets: Properties::PHI_FREE,
     clears: Properties::SSA,
     preserves: AnalysisSet::UPDATABLE,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<StrongPhiElim>(
         "strong-phi-elim",
         "Give each PHI's registers one name, and copy only where they interfere",

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 /// The row of the pass that runs before register allocation.
 pub static PASS: Pass = Pass {
     refuses: Properties::ALLOCATED,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<TailDup<false>>("tail-dup", "Copy small blocks into their predecessors")
 };
 
@@ -25,7 +25,7 @@ pub static PASS: Pass = Pass {
 pub static LATE_PASS: Pass = Pass {
     needs: Properties::PHI_FREE,
     clears: Properties::SSA,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<TailDup<true>>(
         "late-tail-dup",
         "Copy small blocks into their predecessors, calls and returns too",

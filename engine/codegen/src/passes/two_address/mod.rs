@@ -8,20 +8,19 @@ mod ties;
 
 pub(crate) use ties::{Tie, bare, starts_register, tie_by_copy};
 
-use crate::analysis::AnalysisSet;
 use crate::partition::Partition;
 use crate::passes::regalloc::machine::Facts;
 use crate::stats::counters;
-
+use crate::table::Table;
 use crate::{Env, Fault, Pass, Transform, Unsupported};
-use phizz_ir::{EntityRef, Function, Inst, Opcode, Operand, OperandFlags, Properties};
+use phizz_ir::{EntityRef, Function, Inst, Opcode, Operand, OperandFlags, Properties, VReg};
 
 /// Its row in the table.
 pub static PASS: Pass = Pass {
     needs: Properties::PHI_FREE,
     refuses: Properties::ALLOCATED,
     clears: Properties::SSA,
-    counters: Count::names,
+    counters: &[Count::NAMES],
     ..Pass::of::<TwoAddress>("two-address", "Make tied operands name one register")
 };
 
@@ -33,14 +32,17 @@ counters! {
         CommutedToDyingInput,
         CommutedToCloseCycle,
         ThreeAddress,
-SunkBelowKill,
-}
+        SunkBelowKill,
+    }
 }
 
 #[derive(Default)]
 struct TwoAddress {
     tied: Vec<Inst>,
+    /// The instructions that may come to compute one register from another and do nothing else.
     updates: Vec<Inst>,
+    /// Whether it matters where each register dies.
+    is_asked_about: Table<VReg, bool>,
     /// The registers that copies and ties connect, which coalescing will try to join.
     webs: Partition,
 }
@@ -53,8 +55,8 @@ impl Transform for TwoAddress {
 
         let facts = Facts::of(function);
         if env.options.reshape_ties && facts.can_reshape() {
-            env.analyses.require(function, AnalysisSet::LIVE_VARIABLES);
-            self.connect_copies(function);
+            self.survey(function);
+            env.analyses.require_flags_of(function, |reg| self.is_asked_about[reg]);
             // Backwards, so that a chain of results knows where it is going.
             for index in (0..self.tied.len()).rev() {
                 self.reshape(function, env, facts, self.tied[index]);
@@ -66,10 +68,26 @@ impl Transform for TwoAddress {
 }
 
 impl TwoAddress {
-    fn connect_copies(&mut self, function: &Function) {
+    /// Connects the copies, and lists the updates and the registers whose kills matter.
+    fn survey(&mut self, function: &Function) {
         self.webs.reset(function.vregs().len());
-        for inst in function.all_insts().filter(|&inst| function.opcode(inst) == Opcode::Copy) {
-            self.connect(function.defs(inst)[0], function.inputs(inst)[0]);
+        self.is_asked_about.reset(function.vregs().len(), false);
+        let mut tied = 0;
+        for inst in function.all_insts() {
+            let (defs, inputs) = function.defs_and_inputs(inst);
+            if self.tied.get(tied) == Some(&inst) {
+                tied += 1;
+                let swappable = inputs.iter().take(2).filter_map(|input| input.vreg());
+                swappable.for_each(|reg| self.is_asked_about[reg] = true);
+            } else if function.opcode(inst) == Opcode::Copy {
+                self.connect(defs[0], inputs[0]);
+                continue;
+            } else if let Some((_, source)) = sink::update(function, inst) {
+                self.is_asked_about[source.vreg().expect("it is virtual")] = true;
+            } else {
+                continue;
+            }
+            self.updates.push(inst);
         }
     }
 
@@ -99,8 +117,7 @@ impl TwoAddress {
 
     /// Moves each update whose result goes back to where its input came from.
     fn sink_updates(&mut self, function: &mut Function, env: &mut Env<'_>) {
-        let is_update = |&inst: &Inst| sink::update_of_live_value(function, inst).is_some();
-        self.updates.extend(function.all_insts().filter(is_update));
+        self.updates.retain(|&inst| sink::update_of_live_value(function, inst).is_some());
         for inst in self.updates.drain(..) {
             if let Some((result, source)) = sink::update_of_live_value(function, inst)
                 && self.webs.leader(result.index()) == self.webs.leader(source.index())

@@ -3,27 +3,36 @@
 //! In `next = i + 1; use i; i = next`, both values are live at once, so the copy must stay. With the
 //! addition after the use they can share a register.
 
-use phizz_ir::{Effects, Function, Inst, Opcode, OperandFlags, VReg};
+use phizz_ir::{Effects, Function, Inst, Opcode, Operand, OperandFlags, VReg};
 
 /// How many instructions an update may move past.
 const REACH: usize = 24;
 
 /// The result and the only register input of `inst`, if it does nothing but compute one from the
-/// other, and the input stays live. Kill flags must be exact.
-pub fn update_of_live_value(function: &Function, inst: Inst) -> Option<(VReg, VReg)> {
+/// other.
+#[inline]
+pub fn update(function: &Function, inst: Inst) -> Option<(VReg, Operand)> {
     let (Opcode::Target(_), (&[def], inputs)) =
         (function.opcode(inst), function.defs_and_inputs(inst))
     else {
         return None;
     };
+    if function.effects(inst) != Effects::empty() || def.part.is_some() {
+        return None;
+    }
     let is_constant = |reg| function.machine().registers[reg].constant.is_some();
     let mut registers = inputs.iter().filter(|input| {
         input.vreg().is_some() || input.preg().is_some_and(|reg| !is_constant(reg))
     });
     let (source, None) = (registers.next()?, registers.next()) else { return None };
-    let is_plain =
-        function.effects(inst) == Effects::empty() && source.flags.is_empty() && def.part.is_none();
-    def.vreg().zip(source.vreg()).filter(|(result, source)| is_plain && result != source)
+    let result = def.vreg()?;
+    (source.vreg()? != result).then_some((result, *source))
+}
+
+/// Like [`update`], if the input stays live. Its kill flags must be exact.
+pub fn update_of_live_value(function: &Function, inst: Inst) -> Option<(VReg, VReg)> {
+    let (result, source) = update(function, inst).filter(|(_, source)| source.flags.is_empty())?;
+    Some((result, source.vreg()?))
 }
 
 /// Moves `inst` to just after the instruction that kills `source`, if nothing needs `result` first.

@@ -49,6 +49,15 @@ impl<'t> Lowering<'t, '_> {
         symbol: Symbol,
         text: &FunctionText,
     ) -> Result<(Function, FunctionSource)> {
+        // The copy's tables are no larger than they need be, and the next function reuses these.
+        let function = self.body(symbol, text)?.clone();
+        let (insts, notes) = (self.progress.spans.clone(), self.progress.notes.clone());
+        let header = self.header_notes(&self.scope.headers[&symbol])?;
+        Ok((function, FunctionSource { span: text.span.clone(), insts, notes, header }))
+    }
+
+    /// Reads a body into memory that the next item reuses.
+    pub fn body(&mut self, symbol: Symbol, text: &FunctionText) -> Result<&mut Function> {
         let header = &self.scope.headers[&symbol];
         self.start(symbol, header, text.span.len())?;
         self.parser.seek(text.body.unwrap_or_default().end);
@@ -78,16 +87,7 @@ impl<'t> Lowering<'t, '_> {
         self.go_on_to(None);
         self.record(&previous)?;
         self.finish()?;
-        let insts = std::mem::take(&mut self.progress.spans);
-        let notes = std::mem::take(&mut self.progress.notes);
-        let source = FunctionSource {
-            span: text.span.clone(),
-            insts,
-            notes,
-            header: self.header_notes(header)?,
-        };
-        // The copy's tables are no larger than they need be, and the next function reuses these.
-        Ok((self.code.function.clone(), source))
+        Ok(&mut self.code.function)
     }
 
     fn start(&mut self, symbol: Symbol, header: &Header<'t>, length: usize) -> Result<()> {
@@ -117,7 +117,10 @@ impl<'t> Lowering<'t, '_> {
         self.code.function.reset(symbol, signature);
         self.scalars.clear();
         self.locals.reset(length);
-        self.progress = Progress::default();
+        let Progress { mut spans, mut notes, .. } = std::mem::take(&mut self.progress);
+        spans.clear();
+        notes.clear();
+        self.progress = Progress { spans, notes, ..Progress::default() };
     }
 
     /// Reads a pointer that must be a symbol or null. It is no part of the code.
@@ -221,7 +224,9 @@ impl<'t> Lowering<'t, '_> {
         let name = self.parser.at(Kind::Local).then(|| self.parser.bump());
         if let Some(name) = name {
             self.parser.expect(Kind::Equals)?;
-            self.keep_slot_number(self.parser.spelling(name));
+            if name.number().is_none() {
+                self.keep_slot_number(self.parser.spelling(name));
+            }
         }
         let first_new = self.code.function.vregs().len();
         let value = self.instruction()?;

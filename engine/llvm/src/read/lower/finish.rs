@@ -13,9 +13,9 @@ impl Lowering<'_, '_> {
         self.number_exception_types();
         let function = &mut self.code.function;
         if self.locals.has_stand_ins {
-            for inst in (0..function.inst_bound()).map(Inst::new) {
-                for input in function.inputs_mut(inst) {
-                    input.kind = self.locals.resolve(Operand::new(input.kind)).kind;
+            for operand in function.operand_pool_mut() {
+                if self.locals.is_stand_in(*operand) {
+                    operand.kind = self.locals.resolve(Operand::new(operand.kind)).kind;
                 }
             }
         }

@@ -32,6 +32,8 @@ pub struct Locals<'t> {
     stand_ins: SecondaryMap<VReg, Option<Operand>>,
     pub has_stand_ins: bool,
     pub names: Names,
+    /// Whether the names are of no use, because the code will never be printed.
+    pub forgets_names: bool,
 }
 
 impl<'t> Locals<'t> {
@@ -47,13 +49,20 @@ impl<'t> Locals<'t> {
         (self.next_number, self.undefined_count, self.has_stand_ins) = (0, 0, false);
     }
 
-    #[inline]
+    #[inline(always)]
     fn entry(&mut self, name: Name<'t>) -> &mut Option<Local> {
         match name {
+            Name::Number(number) if (number as usize) < self.numbered.len() => {
+                &mut self.numbered[number as usize]
+            }
+            name => self.other_entry(name),
+        }
+    }
+
+    fn other_entry(&mut self, name: Name<'t>) -> &mut Option<Local> {
+        match name {
             Name::Number(number) if number < self.dense_bound => {
-                if number as usize >= self.numbered.len() {
-                    self.numbered.resize(number as usize + 32, None);
-                }
+                self.numbered.resize(self.dense_bound.min(number + 64) as usize, None);
                 &mut self.numbered[number as usize]
             }
             name => self.named.entry(name).or_default(),
@@ -71,6 +80,11 @@ impl<'t> Locals<'t> {
     pub fn replace(&mut self, stand_in: Operand, actual: Operand) {
         self.stand_ins[stand_in.vreg().expect("a stand-in is a register")] = Some(actual);
         self.has_stand_ins = true;
+    }
+
+    #[inline]
+    pub fn is_stand_in(&self, operand: Operand) -> bool {
+        operand.vreg().is_some_and(|reg| self.stand_ins[reg].is_some())
     }
 
     /// What `operand` turned out to be. Chains of stand-ins are shortened on the way.
@@ -143,7 +157,7 @@ impl<'t> Lowering<'t, '_> {
         first_new: usize,
     ) -> Result<()> {
         let name = self.new_name(token)?;
-        if let Name::Text(text) = &name {
+        if let (Name::Text(text), false) = (&name, self.locals.forgets_names) {
             for index in 0..value.len as usize {
                 if let Some(reg) =
                     self.lane(value, index).vreg().filter(|it| it.index() >= first_new)
@@ -182,7 +196,7 @@ impl<'t> Lowering<'t, '_> {
             Some(Meaning::Block(block)) => block,
             _ => self.code.function.make_block(),
         };
-        if let Name::Text(text) = &name {
+        if let (Name::Text(text), false) = (&name, self.locals.forgets_names) {
             self.locals.names.blocks.insert(block, (**text).into());
         }
         match self.bind(name, token, Meaning::Block(block))? {

@@ -77,6 +77,12 @@ impl<'t, 's> Lowering<'t, 's> {
         }
     }
 
+    /// Makes it keep no names of values and blocks.
+    pub fn without_names(mut self) -> Self {
+        self.locals.forgets_names = true;
+        self
+    }
+
     #[inline]
     fn scalars_of(&self, value: Value) -> &[Operand] {
         &self.scalars[value.start as usize..][..value.len as usize]

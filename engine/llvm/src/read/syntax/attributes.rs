@@ -38,21 +38,25 @@ enum Meaning {
 }
 
 /// The attributes that may be ignored.
-const HINTS: &str = "\
-    alwaysinline builtin cold disable_sanitizer_instrumentation elementtype hot immarg \
-    inlinehint jumptable nobuiltin nocf_check noext nodivergencesource noimplicitfloat noinline \
-    nomerge nonlazybind nooutline noprofile noredzone null_pointer_is_valid optdebug \
-    optforfuzzing skipprofile uwtable vscale_range";
+#[rustfmt::skip]
+const HINTS: &[&str] = &[
+    "alwaysinline", "builtin", "cold", "disable_sanitizer_instrumentation", "elementtype", "hot",
+    "immarg", "inlinehint", "jumptable", "nobuiltin", "nocf_check", "noext", "nodivergencesource",
+    "noimplicitfloat", "noinline", "nomerge", "nonlazybind", "nooutline", "noprofile", "noredzone",
+    "null_pointer_is_valid", "optdebug", "optforfuzzing", "skipprofile", "uwtable", "vscale_range",
+];
 /// The attributes that change what the code does, in a way that the IR cannot express.
-const UNSUPPORTED: &str = "\
-    inreg nest inalloca preallocated byref swiftself swifterror swiftasync alignstack naked \
-    strictfp safestack shadowcallstack speculative_load_hardening fn_ret_thunk_extern \
-    presplitcoroutine coro_elide_safe coro_only_destroy_when_complete hybrid_patchable spir_func \
-    spir_kernel ptx_kernel ptx_device";
+#[rustfmt::skip]
+const UNSUPPORTED: &[&str] = &[
+    "inreg", "nest", "inalloca", "preallocated", "byref", "swiftself", "swifterror", "swiftasync",
+    "alignstack", "naked", "strictfp", "safestack", "shadowcallstack", "speculative_load_hardening",
+    "fn_ret_thunk_extern", "presplitcoroutine", "coro_elide_safe",
+    "coro_only_destroy_when_complete", "hybrid_patchable", "spir_func", "spir_kernel", "ptx_kernel",
+    "ptx_device",
+];
 
 fn meaning(word: &str) -> Option<Meaning> {
     use phizz_ir::Attributes as Compile;
-    let is_among = |list: &str| list.split(' ').any(|it| it == word);
     Some(match word {
         // What most often ends a run of attributes, without a search through the lists.
         "ptr" | "void" | "i1" | "i8" | "i16" | "i32" | "i64" | "double" | "null" | "true"
@@ -111,8 +115,8 @@ fn meaning(word: &str) -> Option<Meaning> {
         // The sanitizers have added their checks by the time that the text is written.
         _ if word.starts_with("sanitize_") || word.starts_with("nosanitize_") => Meaning::Hint,
         _ if word.ends_with("cc") || word.starts_with("amdgpu_") => Meaning::Unsupported,
-        _ if is_among(HINTS) => Meaning::Hint,
-        _ if is_among(UNSUPPORTED) => Meaning::Unsupported,
+        _ if HINTS.contains(&word) => Meaning::Hint,
+        _ if UNSUPPORTED.contains(&word) => Meaning::Unsupported,
         _ => return None,
     })
 }

@@ -1,6 +1,7 @@
 //! The grammar that the outline, initializers and bodies share: names, types and attributes.
 
 mod attributes;
+mod eight;
 mod header;
 mod literal;
 mod promises;
@@ -84,6 +85,7 @@ impl<'t> Parser<'t> {
     }
 
     /// Goes on from the byte at `position`.
+    #[inline(never)]
     pub fn seek(&mut self, position: u32) {
         self.previous_end = position;
         self.token = token::scan(self.text.as_bytes(), position as usize);
@@ -199,11 +201,12 @@ impl<'t> Parser<'t> {
     }
 
     /// The name in a token that has a sigil, or in a label.
-    #[inline]
+    #[inline(always)]
     pub fn name(&self, token: Token) -> Result<Name<'t>> {
-        if let Some(number) = token.number() {
-            return Ok(Name::Number(number));
-        }
+        token.number().map_or_else(|| self.text_name(token), |number| Ok(Name::Number(number)))
+    }
+
+    fn text_name(&self, token: Token) -> Result<Name<'t>> {
         let spelling = self.spelling(token);
         let is_label = token.kind == Kind::Label;
         match if is_label { &spelling[..spelling.len() - 1] } else { &spelling[1..] } {

@@ -1,5 +1,6 @@
 //! Cutting text into tokens, and stepping over bracketed text without doing so.
 
+use super::eight::{decimal, eight_at, leading};
 use memchr::{memchr, memchr2, memchr3, memmem};
 use phizz_ir::Span;
 
@@ -133,7 +134,7 @@ impl Token {
 }
 
 /// The first token at or after `start`.
-#[inline]
+#[inline(always)]
 pub fn scan(bytes: &[u8], mut start: usize) -> Token {
     let token = |kind, start, (end, number): (usize, u32)| Token {
         kind,
@@ -141,34 +142,40 @@ pub fn scan(bytes: &[u8], mut start: usize) -> Token {
         end: end as u32,
         number,
     };
-    let first = loop {
-        match bytes.get(start) {
-            None => return token(Kind::End, start, (start, Token::NO_NUMBER)),
-            Some(b' ' | b'\n' | b'\t' | b'\r') => start += 1,
-            Some(&byte @ (b';' | b'/')) => match comment_end(bytes, start) {
-                Some(end) => start = end,
-                None => break byte,
+    // One space is as likely as none, so this is better done without a branch.
+    start += usize::from(bytes.get(start) == Some(&b' '));
+    let (kind, (end, number)) = loop {
+        let Some(&first) = bytes.get(start) else {
+            return token(Kind::End, start, (start, Token::NO_NUMBER));
+        };
+        break match STARTS[first as usize] {
+            kind @ (Kind::Local | Kind::Global) => {
+                return token(kind, start, name(bytes, start + 1));
+            }
+            kind @ (Kind::Metadata | Kind::Hash | Kind::Summary) => {
+                return token(kind, start, bare_name(bytes, start + 1));
+            }
+            Kind::Word => word(bytes, start),
+            Kind::Number => (Kind::Number, bare_name(bytes, start)),
+            Kind::Comdat => (Kind::Comdat, name(bytes, start + 1)),
+            Kind::String => match string_end(bytes, start) {
+                Some(end) => (Kind::String, (end, Token::NO_NUMBER)),
+                None => (Kind::Invalid, (start + 1, Token::NO_NUMBER)),
             },
-            Some(&byte) => break byte,
-        }
-    };
-    let (kind, (end, number)) = match STARTS[first as usize] {
-        kind @ (Kind::Local | Kind::Global) => return token(kind, start, name(bytes, start + 1)),
-        kind @ (Kind::Metadata | Kind::Hash | Kind::Summary) => {
-            return token(kind, start, bare_name(bytes, start + 1));
-        }
-        Kind::Word => word(bytes, start),
-        Kind::Number => (Kind::Number, bare_name(bytes, start)),
-        Kind::Comdat => (Kind::Comdat, name(bytes, start + 1)),
-        Kind::String => match string_end(bytes, start) {
-            Some(end) => (Kind::String, (end, Token::NO_NUMBER)),
-            None => (Kind::Invalid, (start + 1, Token::NO_NUMBER)),
-        },
-        Kind::Invalid => {
-            let length = first.leading_ones().max(1) as usize;
-            return token(Kind::Invalid, start, (start + length, Token::NO_NUMBER));
-        }
-        kind => return token(kind, start, (start + 1, Token::NO_NUMBER)),
+            Kind::Invalid if matches!(first, b' ' | b'\n' | b'\t' | b'\r') => {
+                start += 1 + leading(eight_at(bytes, start + 1), b' '..=b' ');
+                continue;
+            }
+            Kind::Invalid if let Some(end) = comment_end(bytes, start) => {
+                start = end;
+                continue;
+            }
+            Kind::Invalid => {
+                let length = first.leading_ones().max(1) as usize;
+                return token(Kind::Invalid, start, (start + length, Token::NO_NUMBER));
+            }
+            kind => return token(kind, start, (start + 1, Token::NO_NUMBER)),
+        };
     };
     if bytes.get(end) == Some(&b':') {
         let number = if kind == Kind::Number { number } else { Token::NO_NUMBER };
@@ -179,12 +186,15 @@ pub fn scan(bytes: &[u8], mut start: usize) -> Token {
 
 #[inline(always)]
 fn word(bytes: &[u8], start: usize) -> (Kind, (usize, u32)) {
-    let (end, number) = bare_name(bytes, start + 1);
-    match &bytes[start..end] {
-        [b'i', ..] if number != Token::NO_NUMBER => (Kind::IntType, (end, number)),
-        b"ptr" => (Kind::PtrType, (end, Token::NO_NUMBER)),
-        _ => (Kind::Word, (end, Token::NO_NUMBER)),
+    if let [b'i', b'0'..=b'9', ..] = bytes[start..] {
+        let (end, number) = bare_name(bytes, start + 1);
+        return (
+            if number == Token::NO_NUMBER { Kind::Word } else { Kind::IntType },
+            (end, number),
+        );
     }
+    let end = name_end(bytes, start + leading(eight_at(bytes, start), b'a'..=b'z'));
+    (if &bytes[start..end] == b"ptr" { Kind::PtrType } else { Kind::Word }, (end, Token::NO_NUMBER))
 }
 
 #[inline(always)]
@@ -198,24 +208,32 @@ fn name(bytes: &[u8], start: usize) -> (usize, u32) {
 /// Where the name ends, and its value if it is a number.
 #[inline(always)]
 fn bare_name(bytes: &[u8], start: usize) -> (usize, u32) {
-    let (mut end, mut number) = (start, 0u32);
-    while let Some(digit @ b'0'..=b'9') = bytes.get(end) {
-        number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
-        end += 1;
-    }
-    let digits_end = end;
+    let eight = eight_at(bytes, start);
+    let digits = leading(eight, b'0'..=b'9');
+    let end = name_end(bytes, start + digits);
+    let number = match (digits, &bytes[start + digits..end]) {
+        (1.., []) => decimal(eight, digits),
+        (8, &[last @ b'0'..=b'9']) => 10 * decimal(eight, digits) + u32::from(last - b'0'),
+        _ => Token::NO_NUMBER,
+    };
+    (end, number)
+}
+
+#[inline(always)]
+fn name_end(bytes: &[u8], mut end: usize) -> usize {
     while bytes.get(end).is_some_and(|&byte| IN_NAME[byte as usize]) {
         end += 1;
     }
-    let is_number = end == digits_end && (1..=9).contains(&(end - start));
-    (end, if is_number { number } else { Token::NO_NUMBER })
+    end
 }
 
+#[inline(never)]
 fn string_end(bytes: &[u8], quote: usize) -> Option<usize> {
     Some(quote + 2 + memchr(b'"', &bytes[quote + 1..])?)
 }
 
 /// Where the comment that starts at `start` ends, if one starts there and is closed.
+#[inline(never)]
 fn comment_end(bytes: &[u8], start: usize) -> Option<usize> {
     match &bytes[start..] {
         [b';', rest @ ..] => Some(start + 1 + memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),

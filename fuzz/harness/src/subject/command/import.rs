@@ -2,7 +2,7 @@
 
 use crate::{Case, Kind, Oracle, Symptom};
 use phizz_ir::{
-    Base, Constant, Definition, Function, Initializer, Relocation, SecondaryMap, Symbol,
+    Base, Definition, Function, Initializer, Relocation, SecondaryMap, SlotNumbers, Symbol,
     SymbolInfo, Symbols, Variable, text,
 };
 use phizz_oracle::verifier::{Place, Verifier};
@@ -23,29 +23,7 @@ pub(super) fn extract(symbols: &Symbols, function: &Function) -> Result<Case, Bo
             message,
         )
     })?;
-    Ok(extract_with_slots(symbols, function))
-}
-
-/// Like [`Case::extract`], but each slot keeps its number. That number is its address, so it must
-/// not depend on which slots a program has left in use, or in what order.
-pub(super) fn extract_with_slots(symbols: &Symbols, function: &Function) -> Case {
-    let mut case = Case::extract(symbols, function);
-    restore_slots(function, &mut case.function);
-    case
-}
-
-/// Gives a renumbered `copy` the slots of its `original`.
-fn restore_slots(original: &Function, copy: &mut Function) {
-    copy.slots = original.slots.clone();
-    copy.frame = original.frame.clone();
-    for (old, new) in original.all_insts().zip(copy.all_insts().collect::<Vec<_>>()) {
-        for (index, &input) in original.inputs(old).iter().enumerate() {
-            if let Some(address @ Constant::Address(Base::Slot(_), _)) = original.as_constant(input)
-            {
-                copy.inputs_mut(new)[index].kind = copy.constant(address).kind;
-            }
-        }
-    }
+    Ok(Case::extract_with(SlotNumbers::Kept, symbols, function))
 }
 
 /// The function of `output`, in terms of `symbols`. What it needs besides is added to them.
@@ -76,9 +54,7 @@ pub(super) fn adopt(output: &Case, symbols: &mut Arc<Symbols>) -> Function {
         }
     }
     // It has been numbered in order already, so its blocks keep the handles that tables hold.
-    let mut function = output.function.renumbered(ours).0;
-    restore_slots(&output.function, &mut function);
-    function
+    output.function.renumbered_with(SlotNumbers::Kept, ours).0
 }
 
 /// Whether the output must read its own version of a variable: a table of its blocks, or a

@@ -72,7 +72,8 @@ impl Command {
 
     /// The text that the program is given for `function`.
     fn request(&self, symbols: &Symbols, function: &Function) -> Result<String, PassError> {
-        let Case { symbols, function, .. } = import::extract_with_slots(symbols, function);
+        let Case { symbols, function, .. } =
+            Case::extract_with(phizz_ir::SlotNumbers::Kept, symbols, function);
         let module = Module { symbols: Arc::unwrap_or_clone(symbols), functions: vec![function] };
         match self.language {
             Language::Pz => Ok(text::print_module(&module)),

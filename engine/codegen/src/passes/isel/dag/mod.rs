@@ -71,7 +71,11 @@ impl Dag {
     ) -> Result<(), Unsupported> {
         code.env.count(Count::DagRegion);
         let (block, end) = (code.function.block_of(region.last), code.function.after(region.last));
+        let is_watched = code.env.watcher.is_watching();
         let show = |dag: &Self, code: &mut Code<'_, '_>, phase: Phase| {
+            if !is_watched {
+                return;
+            }
             let name = format_args!("region{}.{}-{phase}", region.index, phase as u8 + 1);
             let (function, symbols) = (&*code.function, code.env.symbols);
             code.env.watcher.drawing(name, &|| draw::dot(dag, function, symbols, block, phase));

@@ -1,8 +1,7 @@
 //! What a rule can ask of a node, and the dense key that the matcher compares and jumps on.
+//! The build script shares this file.
 
 use phizz_ir::{Base, Constant, Op};
-use rustc_hash::FxHashMap;
-use std::sync::LazyLock;
 
 /// What a node does, as far as a rule can tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +28,7 @@ pub enum Operator {
 
 /// A small number for each [`Operator`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key(u8);
+pub struct Key(pub(super) u8);
 
 const INT_CONDITIONS: u8 = 10;
 const FLOAT_CONDITIONS: u8 = 14;
@@ -103,16 +102,6 @@ impl Operator {
             Constant::Address(..) => Self::Symbol,
             Constant::Undef(_) | Constant::Poison(_) => Self::Other,
         }
-    }
-
-    /// The operator that a rule writes as `word`.
-    pub(super) fn named(word: &str) -> Option<Self> {
-        static NAMES: LazyLock<FxHashMap<String, Operator>> = LazyLock::new(|| {
-            let others =
-                [Operator::Load, Operator::Store, Operator::Branch, Operator::BranchUnless];
-            Op::all().map(Operator::Op).chain(others).map(|known| (known.name(), known)).collect()
-        });
-        NAMES.get(word).copied()
     }
 
     /// How a rule or a drawing writes it.

@@ -57,7 +57,7 @@ fn end_blocks_at_exits(function: &mut Function, live: &Live, env: &mut Env<'_>) 
         return false;
     }
     let mut is_changed = false;
-    for exit in live.layout.iter().filter_map(|&block| live.blocks[block].early_exit) {
+    for exit in live.indexes.layout().iter().filter_map(|&block| live.blocks[block].early_exit) {
         let is_needed = |function: &Function, def: Operand| {
             def.vreg().is_some_and(|reg| function.targets(exit).any(|to| live.is_live_in(reg, to)))
         };

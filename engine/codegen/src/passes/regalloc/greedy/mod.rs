@@ -25,9 +25,9 @@ use super::spill::{Spill, Spiller};
 use super::split::{Request, Role, Splitter};
 use super::units::{Unit, Units};
 use super::{Count, Infeasible, weights};
-use crate::table::Table;
+use crate::table::{Groups, Table};
 use crate::{Env, Fault, Options, Stats};
-use phizz_ir::{Function, Inst, VReg};
+use phizz_ir::{Block, Function, Inst, PReg, VReg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -79,6 +79,9 @@ pub struct Greedy {
     products: Vec<(VReg, Role)>,
     /// For each register of the input, the one that last held its value as the code is rewritten.
     holders: Table<VReg, Option<VReg>>,
+    /// The registers that cross the border of a block, each after what it becomes.
+    crossing: Vec<(PReg, VReg)>,
+    live_ins: Groups<Block, PReg>,
 }
 
 /// The allocator at work on one function.
@@ -98,6 +101,7 @@ impl Greedy {
         scan: &mut FixedScan,
         env: &mut Env<'_>,
     ) -> Result<(), Infeasible> {
+        self.live.numbers_all_values = rewrite::shows_stage(env);
         entry::compute_liveness(function, &mut self.live, env);
         self.matrix.reset(function, file, &self.live.indexes, scan);
         self.statuses.reset(function.vregs().len(), Status::default());

@@ -3,16 +3,21 @@
 use super::Greedy;
 use crate::analysis::AnalysisSet;
 use crate::passes::regalloc::file::RegisterFile;
-use crate::passes::regalloc::live::{is_erased, reloaded_slot, spilled_slot};
-use crate::passes::regalloc::physical::{forget_debug_value, is_idle_copy, place, place_undefined};
+use crate::passes::regalloc::live::is_erased;
+use crate::passes::regalloc::memory::{reloaded_slot, spilled_slot};
+use crate::passes::regalloc::physical::{is_idle_copy, place_all, place_debug_value};
+use crate::passes::regalloc::track::runs;
 use crate::passes::regalloc::{Count, machine};
 use crate::{Env, Fault, Stats};
-use phizz_ir::{
-    Base, Block, Constant, Effects, Function, Inst, Opcode, OperandKind, SlotKind, VReg,
-};
+use phizz_ir::{Base, Block, Constant, Effects, Function, Inst, Opcode, SlotKind};
 
 /// The weighted counters are in thousandths of a run for each call of the function.
 const WEIGHT_SCALE: f32 = 1000.0;
+
+/// Whether anyone will see the intervals.
+pub(super) fn shows_stage(env: &Env<'_>) -> bool {
+    env.options.show_stages && env.watcher.is_watching()
+}
 
 impl Greedy {
     pub(super) fn rewrite(
@@ -22,15 +27,13 @@ impl Greedy {
         env: &mut Env<'_>,
     ) {
         self.live.sweep(function);
-        if env.options.show_stages {
+        if shows_stage(env) {
             self.show_stage(function, file, env);
         }
-        for reg in function.vregs() {
-            self.add_live_ins(function, file, reg);
-        }
+        self.add_live_ins(function, file);
         self.holders.reset(function.vregs().len(), None);
-        for rank in 0..self.live.layout.len() {
-            self.rewrite_block(function, file, env.stats, self.live.layout[rank]);
+        for rank in 0..self.live.indexes.layout().len() {
+            self.rewrite_block(function, file, env.stats, self.live.indexes.layout()[rank]);
         }
     }
 
@@ -49,18 +52,24 @@ impl Greedy {
         self.live.exchange(env.analyses);
     }
 
-    fn add_live_ins(&self, function: &mut Function, file: &RegisterFile, reg: VReg) {
-        let live = &self.live;
-        let Some(unit) = self.statuses[reg].unit.filter(|_| live.is_in_use(reg)) else { return };
-        if live.is_local(function, reg) {
-            return;
+    fn add_live_ins(&mut self, function: &mut Function, file: &RegisterFile) {
+        let Self { live, statuses, crossing, live_ins, .. } = self;
+        for reg in function.vregs().filter(|&reg| live.is_in_use(reg)) {
+            if let Some(unit) = statuses[reg].unit.filter(|_| !live.is_local(function, reg)) {
+                crossing.push((file.class_of(function, reg).register(unit), reg));
+            }
         }
-        let register = file.class_of(function, reg).register(unit);
-        for segment in &live.interval(reg).segments {
-            for block in live.blocks_starting_in(segment.start..segment.end) {
-                if !(Fault::PadLacksLiveIns.is_on() && function.is_landing_pad(block)) {
-                    function.add_live_in(block, register);
-                }
+        // Each block then gets its registers in order.
+        crossing.sort_unstable();
+        for (register, reg) in crossing.drain(..) {
+            for run in runs(live.interval(reg)) {
+                live.blocks_starting_in(run).for_each(|block| live_ins.push(block, register));
+            }
+        }
+        live_ins.seal(function.block_bound());
+        for &block in live.indexes.layout() {
+            if !(Fault::PadLacksLiveIns.is_on() && function.is_landing_pad(block)) {
+                function.add_live_ins(block, live_ins.of(block));
             }
         }
     }
@@ -100,22 +109,12 @@ impl Greedy {
         file: &RegisterFile,
         inst: Inst,
     ) -> bool {
-        let (def_count, mut is_changed) = (function.defs(inst).len(), false);
-        for index in 0..function.operands(inst).len() {
-            let operand = function.operands(inst)[index];
-            let Some(reg) = operand.vreg() else { continue };
-            is_changed = true;
-            if index >= def_count && operand.is_undef() {
-                place_undefined(function, file, inst, index);
-                continue;
-            }
-            let unit = self.statuses[reg].unit.expect("every register in use is assigned");
-            place(function, file, inst, index, unit);
-            if index < def_count {
+        place_all(function, file, inst, |reg, is_def| {
+            if is_def {
                 self.holders[self.live.original(reg)] = Some(reg);
             }
-        }
-        is_changed
+            self.statuses[reg].unit.expect("every register in use is assigned")
+        })
     }
 
     /// Makes a debug marker at `point` name the register that holds its value, if one is known to.
@@ -129,14 +128,8 @@ impl Greedy {
         let Some(reg) = function.inputs(marker)[0].vreg() else { return };
         let holder = self.holders[reg].unwrap_or(reg);
         let is_live = self.live.is_in_use(holder) && self.live.interval(holder).at(point).is_some();
-        match self.statuses[holder].unit.filter(|_| is_live) {
-            Some(unit) => {
-                // The holder may be of another class.
-                function.inputs_mut(marker)[0].kind = OperandKind::Virtual(holder);
-                place(function, file, marker, 0, unit);
-            }
-            None => forget_debug_value(function, marker),
-        }
+        let unit = self.statuses[holder].unit.filter(|_| is_live);
+        place_debug_value(function, file, marker, (holder, unit));
     }
 }
 

@@ -3,18 +3,18 @@
 //! It treats every edge as leaving from the end of its block. That is exact because no register
 //! that an early exit's targets need is written at or after that exit.
 
-use super::{BlockFacts, Mention};
+use super::Mention;
 use crate::Fault;
 use crate::analysis::{Interval, Point, Reaching, ReachingValues, Segment, SlotIndexes};
-use crate::table::{ScratchMap, Table};
+use crate::table::{ScratchMap, SortedSet};
 use phizz_ir::{Block, Function};
 
 #[derive(Clone, Copy)]
 pub struct Code<'a> {
     pub function: &'a Function,
     pub indexes: &'a SlotIndexes,
-    pub blocks: &'a Table<Block, BlockFacts>,
-    pub layout: &'a [Block],
+    /// Whether to find which value each block starts with.
+    pub numbers_values: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -30,7 +30,8 @@ struct Visit {
 pub struct IntervalBuilder {
     visits: ScratchMap<Block, Visit>,
     pending: Vec<Block>,
-    ranks: Vec<u32>,
+    ranks: SortedSet,
+    segments: Vec<Segment>,
     values: ReachingValues<Point>,
 }
 
@@ -42,22 +43,32 @@ pub fn slot(indexes: &SlotIndexes, mention: Mention) -> Point {
 }
 
 impl IntervalBuilder {
-    pub fn build(&mut self, code: Code<'_>, mut mentions: &[Mention], interval: &mut Interval) {
+    pub fn build(&mut self, code: Code<'_>, mentions: &[Mention], interval: &mut Interval) {
         let Code { function, indexes, .. } = code;
-        interval.segments.clear();
-        let (Some(first), Some(last)) = (mentions.first(), mentions.last()) else { return };
-        if !first.reads && function.block_of(first.inst) == function.block_of(last.inst) {
-            return add_block(indexes, mentions, None, None, interval);
+        self.segments.clear();
+        if let (Some(first), Some(last)) = (mentions.first(), mentions.last()) {
+            if !first.reads && function.block_of(first.inst) == function.block_of(last.inst) {
+                add_block(indexes, mentions, None, None, &mut self.segments);
+            } else {
+                self.add_blocks(code, mentions);
+            }
         }
-        self.find_live_blocks(function, mentions);
-        let only_value = self.number_values(code, mentions);
+        interval.set(&self.segments);
+    }
 
-        self.ranks.clear();
-        self.ranks.extend(self.visits.entries().iter().map(|&(block, _)| code.blocks[block].rank));
-        self.ranks.sort_unstable();
-        for &rank in &self.ranks {
-            let block = code.layout[rank as usize];
-            let (visit, start) = (self.visits.get(block).unwrap_or_default(), indexes.start(block));
+    fn add_blocks(&mut self, code: Code<'_>, mut mentions: &[Mention]) {
+        let Code { function, indexes, .. } = code;
+        self.find_live_blocks(function, mentions);
+        let only_value = match code.numbers_values {
+            true => self.number_values(code, mentions),
+            false => Some(slot(indexes, mentions[0])),
+        };
+        let visits = self.visits.entries().iter();
+        visits.for_each(|&(block, _)| self.ranks.insert(indexes.rank(block)));
+        self.ranks.drain(|rank| {
+            let block = indexes.layout()[rank as usize];
+            let visit = self.visits.get(block).unwrap_or_default();
+            let (start, end) = (indexes.start(block), indexes.end(block));
             let live_in = visit.live_in.then(|| {
                 let value = only_value.unwrap_or_else(|| match self.values.at_start(block) {
                     Reaching::Def(point) => point,
@@ -66,8 +77,8 @@ impl IntervalBuilder {
                 Segment { start, end: start, value }
             });
             let own = mentions.split_off(..visit.mentions as usize).expect("they were counted");
-            add_block(indexes, own, live_in, visit.live_out.then(|| indexes.end(block)), interval);
-        }
+            add_block(indexes, own, live_in, visit.live_out.then_some(end), &mut self.segments);
+        });
     }
 
     fn find_live_blocks(&mut self, function: &Function, mentions: &[Mention]) {
@@ -93,17 +104,15 @@ impl IntervalBuilder {
         }
     }
 
-    /// Finds the value that each block starts with, or else gives the only one that there is.
+    /// Finds the value that each block starts with, unless one block has all the defs, and so
+    /// gives every other its last.
     fn number_values(&mut self, code: Code<'_>, mentions: &[Mention]) -> Option<Point> {
-        let defs = mentions.iter().filter(|mention| mention.writes);
-        if defs.clone().nth(1).is_none()
-            && let Some(&only) = defs.clone().next()
-        {
-            return Some(slot(code.indexes, only));
-        }
-        self.values.clear();
-        for &def in defs {
+        self.values.start(code.function);
+        for &def in mentions.iter().filter(|mention| mention.writes) {
             self.values.define(code.function.block_of(def.inst), slot(code.indexes, def));
+        }
+        if let Some(only) = self.values.only_def() {
+            return Some(only);
         }
         for &(block, _) in self.visits.entries().iter().filter(|(_, visit)| visit.live_in) {
             self.values.need_at_start(block);
@@ -115,14 +124,19 @@ impl IntervalBuilder {
 
 /// Adds the segments of one block. `open` is the value that it starts with, and `block_end` is
 /// given if the register is live there.
-#[inline]
+#[inline(always)]
 fn add_block(
     indexes: &SlotIndexes,
     mentions: &[Mention],
     mut open: Option<Segment>,
     block_end: Option<Point>,
-    interval: &mut Interval,
+    segments: &mut Vec<Segment>,
 ) {
+    let mut push = |segment| {
+        if !segments.last_mut().is_some_and(|last| last.absorb(&segment)) {
+            segments.push(segment);
+        }
+    };
     for &mention in mentions {
         let point = slot(indexes, mention);
         if let Some(segment) = open.as_mut().filter(|_| mention.reads) {
@@ -130,9 +144,9 @@ fn add_block(
         }
         if mention.writes {
             let value = Segment { start: point, end: point.dead(), value: point };
-            open.replace(value).into_iter().for_each(|earlier| interval.push(earlier));
+            open.replace(value).into_iter().for_each(&mut push);
         }
     }
     let last = open.expect("a block is visited because the register is live in or written there");
-    interval.push(Segment { end: block_end.unwrap_or(last.end), ..last });
+    push(Segment { end: block_end.unwrap_or(last.end), ..last });
 }

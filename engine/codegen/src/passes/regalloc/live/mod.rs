@@ -7,19 +7,17 @@
 mod builder;
 mod components;
 mod family;
+mod shrink;
+mod survey;
 
 pub use family::{Family, FamilyId};
+pub use shrink::is_erased;
 
 use super::machine::Facts;
-use crate::analysis::{
-    Analyses, Frequencies, Interval, LiveIntervals, Point, Renumbering, SlotIndexes,
-};
+use crate::analysis::{Analyses, Interval, LiveIntervals, Point, Renumbering, SlotIndexes};
 use crate::table::Table;
 use builder::IntervalBuilder;
-use phizz_ir::{
-    Base, Block, Constant, Function, Inst, Opcode, Operand, OperandFlags, OperandKind, PrimaryMap,
-    Slot, SlotKind, VReg,
-};
+use phizz_ir::{Block, Function, Inst, OperandKind, PrimaryMap, VReg};
 use std::ops::Range;
 
 /// What one instruction does with one register.
@@ -54,8 +52,6 @@ struct Register {
 /// What does not change about a block.
 #[derive(Clone, Copy, Default)]
 pub struct BlockFacts {
-    /// Its place in the layout.
-    pub rank: u32,
     /// How often it runs for each call of the function.
     pub frequency: f32,
     pub label: Option<Inst>,
@@ -68,11 +64,13 @@ pub struct BlockFacts {
 pub struct Live {
     pub indexes: SlotIndexes,
     pub blocks: Table<Block, BlockFacts>,
-    pub layout: Vec<Block>,
     pub facts: Facts,
     /// The renumberings that the holders of other points have yet to follow.
     pub moved: Vec<Renumbering>,
     pub families: PrimaryMap<FamilyId, Family>,
+    /// Allocation only needs to know where values merge in the pieces of a split. Unless this is
+    /// set, what any other register is live in with counts as one value.
+    pub numbers_all_values: bool,
     intervals: LiveIntervals,
     registers: Table<VReg, Register>,
     mentions: Vec<Mention>,
@@ -84,78 +82,6 @@ pub struct Live {
 }
 
 impl Live {
-    /// Starts on a function whose blocks are all reachable, or hold no virtual register.
-    pub fn compute(&mut self, function: &Function, frequencies: &Frequencies, index_gap: u32) {
-        self.facts = Facts::of(function);
-        self.indexes.wanted_gap = index_gap;
-        self.indexes.compute(function);
-        self.intervals.clear();
-        self.moved.clear();
-        self.families.clear();
-        self.stale.clear();
-        self.erased.clear();
-        self.registers.reset(function.vregs().len(), Register::default());
-        self.survey_blocks(function, frequencies);
-        self.list_mentions(function);
-        for reg in function.vregs() {
-            if !self.mentions(reg).is_empty() {
-                self.rebuild(function, reg);
-            }
-        }
-    }
-
-    fn survey_blocks(&mut self, function: &Function, frequencies: &Frequencies) {
-        self.layout.clear();
-        self.blocks.reset(function.block_bound(), BlockFacts::default());
-        for (block, rank) in function.blocks().zip(0..) {
-            self.layout.push(block);
-            let frequency = frequencies.block(block).relative();
-            let mut facts = BlockFacts { rank, frequency, ..BlockFacts::default() };
-            facts.label = function.first_inst(block).filter(|&i| function.opcode(i).is_label());
-            facts.first_terminator = function.first_terminator(block);
-            // Each mention gets a place. One that repeats in an instruction leaves a spare one.
-            for inst in function.insts(block).filter(|&inst| !function.opcode(inst).is_debug()) {
-                for operand in function.operands(inst) {
-                    match operand.kind {
-                        OperandKind::Virtual(reg) => self.registers[reg].mentions.end += 1,
-                        OperandKind::Block(_) if !function.is_terminator(inst) => {
-                            facts.early_exit = Some(inst);
-                        }
-                        _ => {}
-                    }
-                }
-            }
-            self.blocks[block] = facts;
-        }
-    }
-
-    fn list_mentions(&mut self, function: &Function) {
-        let mut total = 0;
-        for register in self.registers.values_mut() {
-            let count = std::mem::replace(&mut register.mentions, total..total).end;
-            total += count;
-        }
-        self.mentions.clear();
-        self.mentions.resize(total as usize, Mention::read(Inst::from_u32(0)));
-        for inst in function.all_insts().filter(|&inst| !function.opcode(inst).is_debug()) {
-            let def_count = function.defs(inst).len();
-            for (index, operand) in function.operands(inst).iter().enumerate() {
-                let writes = index < def_count;
-                let Some(reg) = operand.vreg().filter(|_| writes || !operand.is_undef()) else {
-                    continue;
-                };
-                let Range { start, end } = &mut self.registers[reg].mentions;
-                if *end > *start && self.mentions[*end as usize - 1].inst == inst {
-                    self.mentions[*end as usize - 1].reads |= !writes;
-                } else {
-                    let early = operand.flags.contains(OperandFlags::EARLY_CLOBBER);
-                    self.mentions[*end as usize] = Mention { inst, reads: !writes, writes, early };
-                    *end += 1;
-                }
-            }
-        }
-    }
-
     #[inline]
     pub fn interval(&self, reg: VReg) -> &Interval {
         &self.intervals[reg]
@@ -201,8 +127,9 @@ impl Live {
 
     /// The blocks that start within `range`, in order.
     pub fn blocks_starting_in(&self, range: Range<Point>) -> impl Iterator<Item = Block> {
-        let first = self.layout.partition_point(|&block| self.indexes.start(block) < range.start);
-        self.layout[first..].iter().copied().take_while(move |&b| self.indexes.start(b) < range.end)
+        let layout = self.indexes.layout();
+        let first = layout.partition_point(|&block| self.indexes.start(block) < range.start);
+        layout[first..].iter().copied().take_while(move |&b| self.indexes.start(b) < range.end)
     }
 
     /// Whether the code still reads or writes `reg`.
@@ -246,12 +173,8 @@ impl Live {
 
     fn rebuild(&mut self, function: &Function, reg: VReg) {
         let Range { start, end } = self.registers[reg].mentions;
-        let code = builder::Code {
-            function,
-            indexes: &self.indexes,
-            blocks: &self.blocks,
-            layout: &self.layout,
-        };
+        let numbers_values = self.numbers_all_values || self.original(reg) != reg;
+        let code = builder::Code { function, indexes: &self.indexes, numbers_values };
         let mentions = &self.mentions[start as usize..end as usize];
         self.builder.build(code, mentions, self.intervals.get_mut(reg));
     }
@@ -264,115 +187,11 @@ impl Live {
         });
     }
 
-    /// Empties `inst`. It keeps its place until the code is rewritten, so that the points of stale
-    /// and retired intervals go on being renumbered.
-    pub fn erase(&mut self, function: &mut Function, inst: Inst) {
-        for reg in function.inputs(inst).iter().filter_map(|input| input.vreg()) {
-            self.mark_stale(reg);
-        }
-        function.replace(inst, Opcode::ImplicitDef, &[], &[]);
-        self.erased.push(inst);
-    }
-
-    /// Deletes the erased instructions, and forgets the intervals of retired registers.
-    pub fn sweep(&mut self, function: &mut Function) {
-        self.erased.drain(..).for_each(|inst| function.remove_inst(inst));
-        for family in self.families.values() {
-            self.intervals.get_mut(family.original).segments.clear();
-        }
-    }
-
     /// Swaps its numbering and its intervals with those of `analyses`.
     pub fn exchange(&mut self, analyses: &mut Analyses) {
         std::mem::swap(&mut self.indexes, &mut analyses.indexes);
         std::mem::swap(&mut self.intervals, &mut analyses.intervals);
     }
-
-    /// Adds a read at a point where `reg` is live already.
-    pub fn add_read(&mut self, reg: VReg, read: Mention) {
-        let mut mentions = self.mentions(reg).to_vec();
-        let point = self.indexes.point(read.inst);
-        mentions.insert(mentions.partition_point(|m| self.indexes.point(m.inst) < point), read);
-        self.store_mentions(reg, mentions);
-        self.mark_stale(reg);
-    }
-
-    fn mark_stale(&mut self, reg: VReg) {
-        if !std::mem::replace(&mut self.registers[reg].is_stale, true) {
-            self.stale.push(reg);
-        }
-    }
-
-    /// Makes the interval of `reg` exact if it is stale, and tells whether it was.
-    #[inline]
-    pub fn refresh(&mut self, function: &Function, reg: VReg) -> bool {
-        let register = &mut self.registers[reg];
-        let is_stale = std::mem::take(&mut register.is_stale) && !register.is_retired;
-        if is_stale {
-            self.drop_erased_mentions(function, reg);
-            self.rebuild(function, reg);
-        }
-        is_stale
-    }
-
-    fn drop_erased_mentions(&mut self, function: &Function, reg: VReg) {
-        let Range { start, end } = &mut self.registers[reg].mentions;
-        for index in *start..std::mem::replace(end, *start) {
-            let mention = self.mentions[index as usize];
-            if !is_erased(function, mention.inst) {
-                self.mentions[*end as usize] = mention;
-                *end += 1;
-            }
-        }
-    }
-
-    /// Erases the copies, reloads and constants that give `reg` a value which nothing reads, and
-    /// tells how many there were. Its interval must not be stale.
-    pub fn erase_dead_defs(&mut self, function: &mut Function, reg: VReg) -> u64 {
-        let is_dead = |start: Point, end: Point| start != start.entry() && end == start.dead();
-        if !self.interval(reg).segments.iter().any(|segment| is_dead(segment.start, segment.end)) {
-            return 0;
-        }
-        let mut erased = smallvec::SmallVec::<[Point; 4]>::new();
-        for index in 0..self.mentions(reg).len() {
-            let mention @ Mention { inst, reads, writes, .. } = self.mentions(reg)[index];
-            let is_pure = || {
-                function.opcode(inst) == Opcode::Copy
-                    || reloaded_slot(function, inst).is_some()
-                    || self.facts.is_rematerialisable(function, inst)
-            };
-            if writes && !reads && !self.is_live_after(reg, inst) && is_pure() {
-                erased.push(self.slot(mention));
-                self.erase(function, inst);
-            }
-        }
-        self.drop_erased_mentions(function, reg);
-        let segments = &mut self.intervals.get_mut(reg).segments;
-        segments.retain(|segment| erased.binary_search(&segment.start).is_err());
-        erased.len() as u64
-    }
-
-    /// Makes every interval exact, and tells how many dead defs it erased on the way.
-    pub fn settle(&mut self, function: &mut Function) -> u64 {
-        /// Erasing a copy can leave its source dead. The chain is only followed so far, because
-        /// each round may rebuild a long interval.
-        const ROUNDS: usize = 4;
-        let mut erased = 0;
-        for round in 0..=ROUNDS {
-            for reg in std::mem::take(&mut self.stale) {
-                if self.refresh(function, reg) && round < ROUNDS {
-                    erased += self.erase_dead_defs(function, reg);
-                }
-            }
-        }
-        erased
-    }
-}
-
-/// Whether `inst` has been [erased](Live::erase).
-#[inline]
-pub fn is_erased(function: &Function, inst: Inst) -> bool {
-    function.opcode(inst) == Opcode::ImplicitDef && function.operands(inst).is_empty()
 }
 
 /// Makes `inst` name `new` wherever it names `old`.
@@ -383,25 +202,4 @@ pub fn rename(function: &mut Function, inst: Inst, old: VReg, new: VReg) {
             operand.kind = OperandKind::Virtual(new);
         }
     }
-}
-
-fn spill_slot(function: &Function, address: Operand) -> Option<Slot> {
-    let Constant::Address(Base::Slot(slot), 0) = function.as_constant(address)? else {
-        return None;
-    };
-    (function.slots[slot].kind == SlotKind::Spill).then_some(slot)
-}
-
-/// The slot that `inst` reads, if it is a reload.
-#[inline]
-pub fn reloaded_slot(function: &Function, inst: Inst) -> Option<Slot> {
-    let is_load = matches!(function.opcode(inst), Opcode::Load(access) if !access.is_ordered());
-    is_load.then(|| spill_slot(function, function.inputs(inst)[0]))?
-}
-
-/// The slot that `inst` writes, if it is a spill.
-#[inline]
-pub fn spilled_slot(function: &Function, inst: Inst) -> Option<Slot> {
-    let is_store = matches!(function.opcode(inst), Opcode::Store(access) if !access.is_ordered());
-    is_store.then(|| spill_slot(function, function.inputs(inst)[0]))?
 }

@@ -34,6 +34,9 @@ pub struct Preparation<'a> {
 impl Preparation<'_> {
     pub fn run(&mut self) -> Result<(), Infeasible> {
         let calls_need_clobbers = self.function.machine().name == "generic";
+        // Selection has met the classes, and where a bank has only one, none is too small.
+        let is_settled = self.function.properties.contains(Properties::SELECTED)
+            && self.function.machine().classes.len() == self.function.machine().banks.len();
         let mut next_block = Some(self.function.entry());
         while let Some(block) = next_block {
             self.separate_terminators(block);
@@ -43,9 +46,9 @@ impl Preparation<'_> {
                     Opcode::Debug(_) => {}
                     Opcode::Call(_) if calls_need_clobbers => {
                         self.add_clobbers(inst);
-                        self.prepare(inst)?;
+                        self.prepare(inst, is_settled)?;
                     }
-                    _ => self.prepare(inst)?,
+                    _ => self.prepare(inst, is_settled)?,
                 }
                 next = self.function.next_inst(inst);
             }
@@ -75,18 +78,23 @@ impl Preparation<'_> {
     }
 
     #[inline]
-    fn prepare(&mut self, inst: Inst) -> Result<(), Infeasible> {
+    fn prepare(&mut self, inst: Inst, is_settled: bool) -> Result<(), Infeasible> {
         let (mut constrained, mut partial, mut homeless) = (false, false, false);
-        for index in 0..self.function.operands(inst).len() {
-            let operand = &mut self.function.operands_mut(inst)[index];
+        let (defs, inputs, vregs) = self.function.edit_operands(inst);
+        let mut leaves = false;
+        let mut note = |operand: &mut Operand| {
             operand.flags -= OperandFlags::KILL;
-            constrained |= operand.constraint != Constraint::Any;
+            constrained |= !matches!(operand.constraint, Constraint::Any);
+            leaves |= operand.block().is_some();
             if let Some(reg) = operand.vreg() {
                 operand.flags -= OperandFlags::DEAD;
                 partial |= operand.part.is_some();
-                homeless |= !matches!(self.function.home(reg), Home::Class(_));
+                homeless |= !matches!(vregs.home(reg), Home::Class(_));
             }
-        }
+        };
+        defs.iter_mut().for_each(&mut note);
+        inputs.iter_mut().for_each(&mut note);
+        let may_define_on_edges = !defs.is_empty() && (leaves || self.function.is_terminator(inst));
         if homeless {
             self.give_classes(inst)?;
         }
@@ -99,14 +107,11 @@ impl Preparation<'_> {
         if partial || constrained {
             self.expand_def_parts(inst)?;
         }
-        // Selection has met the classes, and where a bank has only one, none is too small.
-        let is_settled = self.function.properties.contains(Properties::SELECTED)
-            && self.function.machine().classes.len() == self.function.machine().banks.len();
         if partial || homeless || !is_settled {
             self.meet_classes(inst);
         }
-        let defines = self.function.defs(inst).iter().any(|def| def.vreg().is_some());
-        if defines && defines_on_edges(self.function, inst) {
+        let defines = || self.function.defs(inst).iter().any(|def| def.vreg().is_some());
+        if may_define_on_edges && defines() && defines_on_edges(self.function, inst) {
             self.lower_fixed(inst)?;
             self.fix_edge_defs(inst)?;
         } else if constrained {

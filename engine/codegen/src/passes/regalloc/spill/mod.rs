@@ -8,7 +8,8 @@ mod redundant;
 mod slots;
 
 use super::file::RegisterFile;
-use super::live::{FamilyId, Live, Mention, reloaded_slot, rename, spilled_slot};
+use super::live::{FamilyId, Live, Mention, rename};
+use super::memory::{reloaded_slot, spilled_slot};
 use super::{Count, memory};
 use crate::analysis::Renumbering;
 use crate::passes::two_address::bare;

@@ -3,7 +3,8 @@
 use super::Spill;
 use crate::Fault;
 use crate::analysis::Renumbering;
-use crate::passes::regalloc::live::{FamilyId, reloaded_slot, spilled_slot};
+use crate::passes::regalloc::live::FamilyId;
+use crate::passes::regalloc::memory::{reloaded_slot, spilled_slot};
 use crate::passes::regalloc::track::Track;
 use crate::passes::regalloc::{Count, memory};
 use phizz_ir::{EntityRef, Slot};

@@ -95,8 +95,8 @@ impl SplitAnalysis {
         self.through.clear();
         let mut next_use = 0;
         for run in runs(live.interval(reg)) {
-            let first = live.blocks[live.indexes.block_at(run.start)].rank as usize;
-            for &block in &live.layout[first..] {
+            let first = live.indexes.rank(live.indexes.block_at(run.start)) as usize;
+            for &block in &live.indexes.layout()[first..] {
                 let (start, end) = (live.indexes.start(block), live.indexes.end(block));
                 let later = &self.uses[next_use..];
                 let own =

@@ -1,10 +1,19 @@
 //! Compiles rules into the matcher's steps.
 
-use super::{
-    Candidate, Check, FAIL, Key, MAX_SLOTS, Matcher, Slot, Step, StepIndex, TYPES, entry_index,
-};
-use crate::passes::isel::rules::{Form, Operator, Rule, Sort, Term};
+use crate::form::{Form, Sort};
+use crate::operator::{Key, Operator};
+use crate::steps::{Candidate, Check, FAIL, MAX_SLOTS, Slot, Step, StepIndex, TYPES, entry_index};
+use crate::typing::{Rule, Term};
 use phizz_ir::Typing;
+
+/// A compiled table. `src/passes/isel/matcher.rs` runs it.
+#[derive(Default)]
+pub struct Matcher {
+    pub entries: Vec<StepIndex>,
+    pub switches: Vec<[StepIndex; Key::COUNT]>,
+    pub steps: Vec<Step>,
+    pub candidates: Vec<Candidate>,
+}
 
 /// A check, and the scopes that are tried in turn once it holds.
 struct Scope {
@@ -14,11 +23,11 @@ struct Scope {
 
 impl Matcher {
     /// A matcher that prefers earlier rules. Those whose root is a plain variable come last.
-    pub fn new(rules: Vec<Rule>) -> Self {
+    pub fn new(rules: &[Rule]) -> Self {
         let mut roots: Vec<Vec<Scope>> = (0..Key::COUNT * TYPES).map(|_| Vec::new()).collect();
         let mut wildcards: [Vec<Scope>; TYPES] = Default::default();
         let mut candidates = Vec::new();
-        for (index, rule) in (0..).zip(&rules) {
+        for (index, rule) in (0..).zip(rules) {
             for swaps in 0..1 << swappable_nodes(rule, &rule.source) {
                 let mut flat = Flattener::new(rule, index, swaps);
                 flat.visit(&rule.source, 0);
@@ -31,8 +40,7 @@ impl Matcher {
                 candidates.push(flat.candidate);
             }
         }
-        let (entries, switches, steps) = Default::default();
-        let mut matcher = Self { rules, entries, switches, steps, candidates };
+        let mut matcher = Self { candidates, ..Self::default() };
         let last_resorts = wildcards.map(|scopes| matcher.lay_out(&scopes, FAIL));
         for (scopes, &last_resort) in roots.iter().zip(last_resorts.iter().cycle()) {
             let entry = matcher.lay_out(scopes, last_resort);
@@ -80,7 +88,7 @@ struct Flattener<'r> {
 }
 
 impl<'r> Flattener<'r> {
-    fn new(rule: &'r Rule, index: u32, swaps: u32) -> Self {
+    fn new(rule: &'r Rule, index: u16, swaps: u32) -> Self {
         let candidate = Candidate { rule: index, ..Candidate::default() };
         let checks = Vec::with_capacity(12);
         Self { rule, swaps, checks, candidate, seen: 0, path: Vec::new(), next_slot: 1 }
@@ -89,7 +97,7 @@ impl<'r> Flattener<'r> {
     fn require(&mut self, slot: Slot, operator: Operator, inputs: usize) -> Slot {
         let (first_input, inputs) = (self.next_slot, inputs as u8);
         self.next_slot += inputs;
-        assert!(usize::from(self.next_slot) <= MAX_SLOTS, "{} is too large", self.rule.name());
+        assert!(usize::from(self.next_slot) <= MAX_SLOTS, "{} is too large", self.rule.name);
         self.checks.push(Check::Is { slot, key: operator.key(), first_input, inputs });
         first_input
     }
@@ -132,7 +140,8 @@ impl<'r> Flattener<'r> {
         }
         self.path.push(slot);
         if operator == Operator::Load {
-            self.candidate.path_to_load = self.path[1..].to_vec();
+            self.candidate.load = self.path[1..].last().copied();
+            self.candidate.path_to_load = self.path[1..].iter().map(|slot| 1 << slot).sum();
         }
         let mut flip = 0;
         if is_swappable(self.rule, term) {

@@ -5,15 +5,10 @@
 //! root's operator and type. The nodes met on the way are kept in numbered slots, and since
 //! the numbers are fixed at compile time, backtracking is one jump with nothing to undo.
 
-mod compile;
-
 use super::known_bits::KnownBits;
+use super::rules::steps::{Candidate, Check, FAIL, MAX_SLOTS, Slot, Step, StepIndex, entry_index};
 use super::rules::{Constants, Key, MAX_VARIABLES, Rule};
 use phizz_ir::Type;
-
-/// The most nodes that one pattern looks at.
-const MAX_SLOTS: usize = 8;
-const FAIL: StepIndex = StepIndex::MAX;
 
 /// Code that can be matched: the graph, or the instructions themselves.
 pub trait Subject {
@@ -31,53 +26,16 @@ pub trait Subject {
     fn may_fold(&mut self, load: Self::Value, is_private: bool) -> bool;
 }
 
-type Slot = u8;
-type StepIndex = u16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Check {
-    /// The node has this key. Its inputs go in the slots from `first_input` on.
-    Is {
-        slot: Slot,
-        key: Key,
-        first_input: Slot,
-        inputs: u8,
-    },
-    /// Goes straight to the one of several scopes that is for the node's key.
-    Switch(Slot, u16),
-    HasType(Slot, Type),
-    Equals(Slot, u64),
-    Same(Slot, Slot),
-    HasOneUse(Slot),
-    IsTest(Slot),
-    /// The shape of this candidate fits. Its guards have the last word.
-    Accept(u32),
-}
-
-#[derive(Clone, Copy)]
-struct Step {
-    check: Check,
-    on_failure: StepIndex,
-}
-
-/// One way to match a rule: there is one for each order of its commutative inputs.
-#[derive(Clone, Default)]
-struct Candidate {
-    rule: u32,
-    variables: [Slot; MAX_VARIABLES],
-    /// The slots from below the root down to the load that it folds, if it folds one.
-    path_to_load: Vec<Slot>,
-}
-
 /// A compiled table.
 pub struct Matcher {
-    rules: Vec<Rule>,
+    /// In the order in which they are tried.
+    pub rules: &'static [Rule],
     /// The first step for each key and type of the root.
-    entries: Vec<StepIndex>,
+    pub entries: &'static [StepIndex],
     /// The step for each key, in each switch.
-    switches: Vec<[StepIndex; Key::COUNT]>,
-    steps: Vec<Step>,
-    candidates: Vec<Candidate>,
+    pub switches: &'static [[StepIndex; Key::COUNT]],
+    pub steps: &'static [Step],
+    pub candidates: &'static [Candidate],
 }
 
 /// A rule that fits, and what its variables stand for.
@@ -97,25 +55,7 @@ impl<S: Subject> Constants for Bound<'_, S> {
     }
 }
 
-const TYPES: usize = 8;
-
-#[inline]
-fn entry_index(key: Key, ty: Type) -> usize {
-    let ty = match ty {
-        Type::F32 => 1,
-        Type::F64 => 2,
-        // 0 for `i1`, and 3 to 7 for `i8` to `i128`.
-        other => other.bits().ilog2() as usize,
-    };
-    key.index() * TYPES + ty
-}
-
 impl Matcher {
-    /// Its rules, in the order in which they are tried.
-    pub fn rules(&self) -> &[Rule] {
-        &self.rules
-    }
-
     /// Whether any rule has such a root.
     #[inline]
     pub fn covers(&self, key: Key, ty: Type) -> bool {
@@ -124,13 +64,24 @@ impl Matcher {
 
     /// The first rule that fits `root`. `is_private` says that nothing needs `root` but the
     /// instruction that is being selected.
+    #[inline]
     pub fn find<S: Subject>(
         &self,
         subject: &mut S,
         root: S::Value,
         is_private: bool,
     ) -> Option<Match<'_, S::Value>> {
-        let mut at = self.entries[entry_index(subject.key(root), subject.ty(root))];
+        let entry = self.entries[entry_index(subject.key(root), subject.ty(root))];
+        if entry == FAIL { None } else { self.run(subject, root, is_private, entry) }
+    }
+
+    fn run<S: Subject>(
+        &self,
+        subject: &mut S,
+        root: S::Value,
+        is_private: bool,
+        mut at: StepIndex,
+    ) -> Option<Match<'_, S::Value>> {
         let mut slots = [root; MAX_SLOTS];
         while let Some(&Step { check, on_failure }) = self.steps.get(at as usize) {
             let node = |slot: Slot| slots[usize::from(slot) % MAX_SLOTS];
@@ -181,10 +132,11 @@ impl Matcher {
         if !rule.guards.is_empty() && !rule.guards_hold(&Bound(subject, &variables)) {
             return None;
         }
-        let folded_load = candidate.path_to_load.last().map(node);
+        let folded_load = candidate.load.as_ref().map(node);
         if let Some(load) = folded_load {
-            let mut path = candidate.path_to_load.iter();
-            let is_private = is_private && path.all(|slot| subject.has_one_use(node(slot)));
+            let mut path =
+                (0..MAX_SLOTS as Slot).filter(|slot| candidate.path_to_load >> slot & 1 == 1);
+            let is_private = is_private && path.all(|slot| subject.has_one_use(node(&slot)));
             if !subject.may_fold(load, is_private) {
                 return None;
             }

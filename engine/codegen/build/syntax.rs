@@ -15,6 +15,7 @@ pub struct Tree<'a> {
 
 /// `name: source => result if guard, guard`.
 pub struct Entry<'a> {
+    pub name: &'a str,
     pub source: Tree<'a>,
     pub result: Tree<'a>,
     pub guards: Vec<Tree<'a>>,
@@ -43,7 +44,7 @@ const ARITHMETIC: &[(&str, &str)] = &[
 /// Reads a whole rule.
 pub fn parse_entry(line: &str) -> Parsed<Entry<'_>> {
     let mut cursor = Cursor { rest: line };
-    cursor.word()?;
+    let name = cursor.word()?;
     cursor.expect(":")?;
     let source = cursor.expression()?;
     cursor.expect("=>")?;
@@ -52,7 +53,7 @@ pub fn parse_entry(line: &str) -> Parsed<Entry<'_>> {
     if !cursor.rest.trim().is_empty() {
         return Err(format!("`{}` is left over", cursor.rest));
     }
-    Ok(Entry { source, result, guards })
+    Ok(Entry { name, source, result, guards })
 }
 
 /// Reads the name of a type.

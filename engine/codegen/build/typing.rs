@@ -3,15 +3,47 @@
 //! A tree takes the type that is written after it, or else the one that its place or its inputs
 //! call for, or else the rule's `{T}`.
 
-use super::syntax::{Entry, Parsed, Tree, parse_type};
-use super::{Form, MAX_VARIABLES, Operator, Rule, Sort, TARGET, Table, Term, Variable};
-use phizz_ir::target::OperandRule;
+use crate::form::{Form, MAX_VARIABLES, Sort, Table, Variable};
+use crate::operator::Operator;
+use crate::syntax::{Entry, Parsed, Tree, parse_type};
+use phizz_ir::target::{OperandRule, Target};
 use phizz_ir::{IntCond, Op, TargetOp, Type, Typing};
 use phizz_x64::registers::FLAGS_TYPE;
 use phizz_x64::{Address, Cond};
 use rustc_hash::FxHashMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use strum::IntoEnumIterator;
+
+/// One rule, at one width. `src/passes/isel/rules/mod.rs` explains the fields.
+pub struct Rule {
+    pub name: String,
+    pub source: Term,
+    pub result: Term,
+    pub guards: Vec<Term>,
+    pub variables: Vec<Variable>,
+}
+
+#[derive(PartialEq)]
+pub struct Term {
+    pub form: Form,
+    pub ty: Type,
+    pub is_constant: bool,
+    pub inputs: Vec<Term>,
+}
+
+static TARGET: LazyLock<Arc<Target>> = LazyLock::new(phizz_x64::target);
+
+impl Operator {
+    /// The operator that a rule writes as `word`.
+    fn named(word: &str) -> Option<Self> {
+        static NAMES: LazyLock<FxHashMap<String, Operator>> = LazyLock::new(|| {
+            let others =
+                [Operator::Load, Operator::Store, Operator::Branch, Operator::BranchUnless];
+            Op::all().map(Operator::Op).chain(others).map(|known| (known.name(), known)).collect()
+        });
+        NAMES.get(word).copied()
+    }
+}
 
 /// The instruction with this name. `cc` stands for the condition that `flags(..)` will give.
 fn instruction_named(word: &str) -> Option<TargetOp> {
@@ -21,12 +53,7 @@ fn instruction_named(word: &str) -> Option<TargetOp> {
     NAMES.get(word).or_else(|| NAMES.get(word.replacen("cc", "e", 1).as_str())).copied()
 }
 
-pub fn check(
-    table: Table,
-    entry: &Entry<'_>,
-    default_type: Option<&str>,
-    counter: usize,
-) -> Parsed<Rule> {
+pub fn check(table: Table, entry: &Entry<'_>, default_type: Option<&str>) -> Parsed<Rule> {
     let default_type = parse_type(default_type.unwrap_or("i1"))?;
     let mut typer = Typer { default_type, names: Vec::new(), variables: Vec::new(), binds: true };
     let source = typer.term(&entry.source, (table == Table::Condition).then_some(Type::I1))?;
@@ -41,8 +68,8 @@ pub fn check(
     let guards = entry.guards.iter().map(|guard| typer.constant(guard, Type::I1));
     let mut guards = guards.collect::<Parsed<Vec<_>>>()?;
     guards.retain(|guard| guard.form != Form::Literal(1));
-    let is_identity = source == result;
-    Ok(Rule { counter, is_identity, source, result, guards, variables: typer.variables })
+    let name = format!("{}.{}", <&str>::from(table), entry.name.replace('_', "-"));
+    Ok(Rule { name, source, result, guards, variables: typer.variables })
 }
 
 struct Typer<'a> {

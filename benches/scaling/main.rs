@@ -8,14 +8,16 @@
 
 mod shapes;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 use cpu_time::ThreadTime;
 use peak_alloc::PeakAlloc;
 use phizz::codegen::{Context, Level};
 use phizz::object::{Body, Unit};
 use phizz::oracle::verifier::Verifier;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -40,19 +42,24 @@ struct Arguments {
     /// Write the inputs to this folder, and run nothing
     #[arg(long, value_name = "DIR")]
     write: Option<PathBuf>,
+    /// Compile the first shape once at this level, and print what it took as JSON
+    #[arg(long, hide = true)]
+    once: Option<Level>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 /// What one step took.
+#[derive(Serialize, Deserialize)]
 struct Step {
-    name: &'static str,
+    name: String,
     seconds: f64,
     /// The most that the heap held meanwhile, the text apart.
     bytes: usize,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Run {
     instructions: usize,
     steps: Vec<Step>,
@@ -60,13 +67,13 @@ struct Run {
 }
 
 impl Run {
-    fn step<T>(&mut self, name: &'static str, work: impl FnOnce() -> T) -> T {
+    fn step<T>(&mut self, name: &str, work: impl FnOnce() -> T) -> T {
         HEAP.reset_peak_usage();
         let start = ThreadTime::now();
         let result = work();
         let (seconds, bytes) =
             (start.elapsed().as_secs_f64(), HEAP.peak_usage() - self.heap_before);
-        self.steps.push(Step { name, seconds, bytes });
+        self.steps.push(Step { name: name.into(), seconds, bytes });
         result
     }
 
@@ -100,16 +107,24 @@ impl Run {
         Ok(run)
     }
 
-    fn best_of(runs: usize, text: &str, level: Level) -> Result<Self> {
-        let mut best = Self::of(text, level)?;
+    /// Each run has a process of its own. In a shared one, only the large input would need new pages.
+    fn best_of(runs: usize, shape: &str, size: usize, level: Level) -> Result<Self> {
+        let once = || {
+            let mut command = Command::new(std::env::current_exe()?);
+            command.args([shape, "--size", &size.to_string(), "--once", &level.to_string()]);
+            let output = command.stderr(Stdio::inherit()).output()?;
+            ensure!(output.status.success(), "{shape} at {level}: {}", output.status);
+            anyhow::Ok(serde_json::from_slice::<Self>(&output.stdout)?)
+        };
+        let mut best = once()?;
         for _ in 1..runs {
-            for (best, again) in best.steps.iter_mut().zip(Self::of(text, level)?.steps) {
+            for (best, again) in best.steps.iter_mut().zip(once()?.steps) {
                 best.seconds = best.seconds.min(again.seconds);
             }
         }
         let seconds = best.steps.iter().map(|step| step.seconds).sum();
         let bytes = best.steps.iter().map(|step| step.bytes).max().unwrap_or(0);
-        best.steps.push(Step { name: "all", seconds, bytes });
+        best.steps.push(Step { name: "all".into(), seconds, bytes });
         Ok(best)
     }
 }
@@ -134,24 +149,35 @@ fn compare(shape: &str, level: Level, [small, large]: [Run; 2]) -> usize {
     too_fast
 }
 
-fn run(Arguments { shapes, size, runs, write, .. }: Arguments) -> Result<()> {
+fn run(Arguments { shapes, size, runs, write, once, .. }: Arguments) -> Result<()> {
+    for shape in &shapes {
+        ensure!(
+            shapes::SHAPES.iter().any(|(name, _)| name == shape),
+            "no shape is called `{shape}`"
+        );
+    }
     let is_wanted = |name: &str| shapes.is_empty() || shapes.iter().any(|shape| shape == name);
-    let mut too_fast = 0;
+    let (sizes, mut too_fast) = ([size, 10 * size], 0);
     for (name, shape) in shapes::SHAPES.iter().filter(|(name, _)| is_wanted(name)) {
-        let mut texts = [String::new(), String::new()];
-        for (text, size) in texts.iter_mut().zip([size, 10 * size]) {
-            shape(text, size)?;
-            if let Some(folder) = &write {
-                std::fs::create_dir_all(folder)?;
-                std::fs::write(folder.join(format!("{name}-{size}.ll")), text)?;
+        let text = |size| {
+            let mut text = String::new();
+            shape(&mut text, size).map(|()| text)
+        };
+        if let Some(level) = once {
+            println!("{}", serde_json::to_string(&Run::of(&text(size)?, level)?)?);
+        } else if let Some(folder) = &write {
+            std::fs::create_dir_all(folder)?;
+            for size in sizes {
+                std::fs::write(folder.join(format!("{name}-{size}.ll")), text(size)?)?;
+            }
+        } else {
+            for level in [Level::O0, Level::O2] {
+                let [small, large] = sizes.map(|size| Run::best_of(runs, name, size, level));
+                too_fast += compare(name, level, [small?, large?]);
             }
         }
-        for level in [Level::O0, Level::O2].into_iter().filter(|_| write.is_none()) {
-            let [small, large] = texts.each_ref().map(|text| Run::best_of(runs, text, level));
-            too_fast += compare(name, level, [small?, large?]);
-        }
     }
-    if write.is_none() {
+    if write.is_none() && once.is_none() {
         println!("{too_fast} steps grow more than {LIMIT} times");
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! Modules of any size, each stretched in one direction.
 
 use phizz::generator::{Choices, Features, Generator, Settings};
+use phizz::ir::{Access, Definition, Opcode, Type};
 use std::fmt::{Result, Write};
 
 /// Writes a module of about so many instructions, as LLVM IR.
@@ -206,6 +207,20 @@ fn functions(out: &mut String, size: usize) -> Result {
 /// What the fuzzer writes, with irreducible loops and every kind of edge.
 fn generated(out: &mut String, size: usize) -> Result {
     let settings = Settings { size, features: !Features::OPAQUE };
-    let case = Generator::default().generate(&mut Choices::seeded(1, 0), &settings);
+    let mut case = Generator::default().generate(&mut Choices::seeded(1, 0), &settings);
+    // Its branches read their parameters, of which it would have more than the convention can pass.
+    let function = &mut case.module.functions[0];
+    let label = function.first_inst(function.entry()).expect("the entry has its label");
+    let params = function.defs(label).to_vec();
+    let (kept, loaded) = params.split_at(params.len().min(6));
+    function.replace(label, Opcode::Params, kept, &[]);
+    function.signature_mut().params.truncate(kept.len());
+    let (load, null) =
+        (Access { volatile: true, ..Access::default() }, function.bits(Type::Ptr, 0));
+    for &param in loaded {
+        function.insert(function.after(label), Opcode::Load(load), &[param], &[null]);
+    }
+    let definition = Definition::Function(function.signature().clone());
+    case.module.symbols.get_mut(function.symbol).definition = definition;
     out.write_str(&phizz::llvm::write(&case.module).expect("it has no opaque instruction"))
 }

@@ -68,7 +68,7 @@ impl Context {
     /// the function was changed by anything but [`Context::run`].
     pub fn begin(&mut self, options: &Options) {
         self.options.clone_from(options);
-        self.analyses.begin(options.index_gap);
+        self.analyses.begin(options);
     }
 
     /// Runs one pass. After an error the function may be half changed.

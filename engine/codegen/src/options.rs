@@ -79,6 +79,10 @@ options! {
          Live variables are computed before every pass, for their kill and dead flags.";
     index_gap: u32 = "1000000000", "index-gap", [], ["1000000000", "1000000000", "3", "0"],
         "How many instructions fit between two slot indexes before any is renumbered.";
+    live_limit: u32 = "512", "live-limit", ["phi-elim", "two-address", "coalesce", "regalloc"],
+        ["512", "512", "512", "512", "512", "512", "512", "512", "512", "512", "512", "0"],
+        "How many registers may be live in the average block of a huge function. Past that, these \
+         passes do as at -O0, since their time would grow with the square of its size.";
     fault: Injected = "none", "fault", [], [],
         "The mistake to inject, in a build with the `faults` feature.";
 

@@ -27,8 +27,14 @@ impl<K: EntityRef, V: Clone> Table<K, V> {
     /// Gives `value` to the handles that were made since the table was last sized.
     #[inline]
     pub fn grow(&mut self, bound: usize, value: V) {
+        self.grow_with(bound, || value.clone());
+    }
+
+    /// Like [`Table::grow`], for a value that is cheaper to make than to clone.
+    #[inline]
+    pub fn grow_with(&mut self, bound: usize, value: impl FnMut() -> V) {
         if self.values.len() < bound {
-            self.values.resize(bound, value);
+            self.values.resize_with(bound, value);
         }
     }
 

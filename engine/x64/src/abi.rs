@@ -204,8 +204,11 @@ impl Cursor {
         }
     }
 
-    fn assign_all<C: FromIterator<Location>>(&mut self, params: &[Param]) -> C {
-        params.iter().map(|&param| self.assign(param)).collect()
+    #[inline]
+    fn assign_all<const N: usize>(&mut self, params: &[Param]) -> SmallVec<[Location; N]> {
+        let mut locations = SmallVec::new();
+        params.iter().for_each(|&param| locations.push(self.assign(param)));
+        locations
     }
 
     fn assign(&mut self, param: Param) -> Location {

@@ -111,8 +111,9 @@ impl LiveIntervals {
     }
 
     /// The interval of `reg`, for a pass to update.
+    #[inline]
     pub fn get_mut(&mut self, reg: VReg) -> &mut Interval {
-        self.intervals.grow(reg.as_u32() as usize + 1, Interval::default());
+        self.intervals.grow_with(reg.as_u32() as usize + 1, Interval::default);
         &mut self.intervals[reg]
     }
 
@@ -133,7 +134,7 @@ impl LiveIntervals {
         reg: VReg,
         life: &Life<'_>,
     ) {
-        self.intervals.grow(function.vregs().len(), Interval::default());
+        self.intervals.grow_with(function.vregs().len(), Interval::default);
         self.live_in.clear();
         self.values.start(function);
         life.for_each_span(|span| self.add_span(function, indexes, &span));

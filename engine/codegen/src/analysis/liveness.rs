@@ -3,10 +3,10 @@
 //! One scan lists the mentions of each register. A register is then followed backwards from its
 //! reads, so the work is in proportion to the answer.
 
-use super::Presence;
+use super::{LiveBudget, Presence, TooLive};
 use crate::Fault;
 use crate::table::{Groups, ScratchMap};
-use phizz_ir::{Block, Function, Inst, Opcode, OperandFlags, VReg};
+use phizz_ir::{Block, Function, Inst, Opcode, Operand, OperandFlags, VReg};
 
 /// What an instruction does with a register, in the order in which it does it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,7 +71,7 @@ pub(super) struct Span<'a> {
 
 impl<'a> Life<'a> {
     /// The blocks where it is live in, live at the end or written.
-    pub(super) fn blocks(&self) -> impl Iterator<Item = (Block, Presence)> + Clone {
+    pub(super) fn blocks(&self) -> impl ExactSizeIterator<Item = (Block, Presence)> {
         self.visits.entries().iter().map(|&(block, visit)| (block, visit.presence))
     }
 
@@ -123,13 +123,35 @@ struct Solver {
 }
 
 impl Liveness {
+    /// Solves each `wanted` register, and shows it to `visit`, which may change only flags.
+    pub fn solve(
+        &mut self,
+        function: &mut Function,
+        mut budget: LiveBudget,
+        wanted: impl Fn(VReg) -> bool,
+        mut visit: impl FnMut(&mut Function, VReg, &Life<'_>),
+    ) -> Result<(), TooLive> {
+        self.scan(function, &wanted);
+        for reg in function.vregs().filter(|&reg| wanted(reg)) {
+            let life = self.follow(function, reg);
+            budget.spend(life.blocks().len())?;
+            visit(function, reg, &life);
+        }
+        Ok(())
+    }
+
     /// Lists the mentions of the `wanted` registers.
     pub fn scan(&mut self, function: &Function, wanted: impl Fn(VReg) -> bool) {
         let mut number = 0;
         for block in function.blocks() {
             for inst in function.insts(block) {
                 number += 1;
-                self.scan_inst(function, block, inst, number, &wanted);
+                let matters = |operand: &Operand| {
+                    operand.block().is_some() || operand.vreg().is_some_and(&wanted)
+                };
+                if function.operands(inst).iter().any(matters) {
+                    self.scan_inst(function, block, inst, number, &wanted);
+                }
             }
         }
         self.mentions.seal(function.vregs().len());

@@ -2,6 +2,7 @@
 //!
 //! `docs/ir.md` defines each exactly; the verifier computes its own and compares.
 
+mod budget;
 mod dominators;
 mod frequencies;
 mod intervals;
@@ -12,6 +13,7 @@ mod order;
 mod reaching;
 mod slot_indexes;
 
+pub use budget::{LiveBudget, TooLive};
 pub use dominators::Dominators;
 pub use frequencies::{Frequencies, Frequency};
 pub use intervals::{Interval, LiveIntervals, Segment};
@@ -22,6 +24,7 @@ pub use order::Order;
 pub use reaching::{Reaching, ReachingValues};
 pub use slot_indexes::{Point, Renumbering, SlotIndexes};
 
+use crate::Options;
 use crate::cfg::Split;
 use liveness::Liveness;
 use phizz_ir::{Block, Function, PReg, VReg};
@@ -96,12 +99,15 @@ pub struct Analyses {
     /// The physical register that each virtual one is about to become.
     pub assignment: Vec<(VReg, PReg)>,
     liveness: Liveness,
+    /// The option `live-limit`.
+    live_limit: u32,
 }
 
 impl Analyses {
-    pub(crate) fn begin(&mut self, index_gap: u32) {
+    pub(crate) fn begin(&mut self, options: &Options) {
+        self.live_limit = options.live_limit;
         self.valid = AnalysisSet::empty();
-        self.indexes.wanted_gap = index_gap;
+        self.indexes.wanted_gap = options.index_gap;
     }
 
     /// Whether all of `set` are up to date.
@@ -132,7 +138,7 @@ impl Analyses {
             self.indexes.compute(function);
             self.intervals.clear();
         }
-        self.solve_liveness(function, missing, |_| true);
+        self.solve_all(function, missing, |_| true);
         self.valid |= missing;
     }
 
@@ -170,41 +176,57 @@ impl Analyses {
     /// others as they are. New instructions must have been [indexed](Analyses::index_new_insts).
     /// It reads the whole function once, so gather the edits first.
     pub fn update_registers(&mut self, function: &mut Function, changed: impl Fn(VReg) -> bool) {
-        self.solve_liveness(function, self.valid & AnalysisSet::LIVENESS, changed);
+        self.solve_all(function, self.valid & AnalysisSet::LIVENESS, changed);
     }
 
     /// Shows `visit` where each `wanted` register is live, and keeps nothing. It is for a pass that
-    /// asks about few registers, as the next two are.
+    /// asks about few registers and can do without the answer, as the next two are.
     pub fn visit_lives(
         &mut self,
         function: &Function,
         wanted: impl Fn(VReg) -> bool,
         mut visit: impl FnMut(VReg, &Life<'_>),
-    ) {
+    ) -> Result<(), TooLive> {
+        let mut budget = LiveBudget::new(function, self.live_limit);
         self.liveness.scan(function, &wanted);
         for reg in function.vregs().filter(|&reg| wanted(reg)) {
-            visit(reg, &self.liveness.follow(function, reg));
+            let life = self.liveness.follow(function, reg);
+            budget.spend(life.blocks().len())?;
+            visit(reg, &life);
         }
+        Ok(())
     }
 
     /// Makes the kill and dead flags of the `wanted` registers exact.
-    pub fn require_flags_of(&mut self, function: &mut Function, wanted: impl Fn(VReg) -> bool) {
-        self.liveness.scan(function, &wanted);
-        for reg in function.vregs().filter(|&reg| wanted(reg)) {
-            live_variables::set_flags(function, &self.liveness.follow(function, reg), drop);
-        }
+    pub fn require_flags_of(
+        &mut self,
+        function: &mut Function,
+        wanted: impl Fn(VReg) -> bool,
+    ) -> Result<(), TooLive> {
+        let budget = LiveBudget::new(function, self.live_limit);
+        self.liveness.solve(function, budget, wanted, |function, _, life| {
+            live_variables::set_flags(function, life, drop);
+        })
     }
 
     /// Computes the slot indexes, and the intervals of the `wanted` registers alone. The cache does
     /// not count as having them.
-    pub fn require_intervals_of(&mut self, function: &mut Function, wanted: impl Fn(VReg) -> bool) {
+    pub fn require_intervals_of(
+        &mut self,
+        function: &mut Function,
+        wanted: impl Fn(VReg) -> bool,
+    ) -> Result<(), TooLive> {
         self.invalidate(AnalysisSet::LIVE_INTERVALS);
-        self.indexes.compute(function);
-        self.intervals.clear();
-        self.solve_liveness(function, AnalysisSet::LIVE_INTERVALS, wanted);
+        let Self { liveness, indexes, intervals, live_limit, .. } = self;
+        indexes.compute(function);
+        intervals.clear();
+        let budget = LiveBudget::new(function, *live_limit);
+        liveness.solve(function, budget, wanted, |function, reg, life| {
+            intervals.record(function, indexes, reg, life);
+        })
     }
 
-    fn solve_liveness(
+    fn solve_all(
         &mut self,
         function: &mut Function,
         set: AnalysisSet,
@@ -214,16 +236,15 @@ impl Analyses {
             return;
         }
         let Self { liveness, live_variables, indexes, intervals, .. } = self;
-        liveness.scan(function, &wanted);
-        for reg in function.vregs().filter(|&reg| wanted(reg)) {
-            let life = liveness.follow(function, reg);
+        let solved = liveness.solve(function, LiveBudget::AMPLE, wanted, |function, reg, life| {
             if set.contains(AnalysisSet::LIVE_VARIABLES) {
-                live_variables.record(function, reg, &life);
+                live_variables.record(function, reg, life);
             }
             if set.contains(AnalysisSet::LIVE_INTERVALS) {
-                intervals.record(function, indexes, reg, &life);
+                intervals.record(function, indexes, reg, life);
             }
-        }
+        });
+        solved.expect("the budget is ample");
     }
 
     /// Updates every analysis for edges that have just been split.

@@ -105,6 +105,8 @@ pub struct SlotIndexes {
     /// The blocks, in layout order.
     layout: Vec<Block>,
     ranks: Table<Block, u32>,
+    /// Where each of them starts.
+    starts: Vec<Point>,
     end: Point,
     run: Vec<Item>,
     moved: Renumbering,
@@ -125,7 +127,6 @@ impl SlotIndexes {
         self.step = Point::SLOTS * gap;
         self.insts.reset(function.inst_bound(), UNNUMBERED);
         self.blocks.reset(function.block_bound(), (UNNUMBERED, UNNUMBERED));
-        self.list_blocks(function);
         let mut next = self.step;
         for block in function.blocks() {
             let start = Point(next);
@@ -137,6 +138,7 @@ impl SlotIndexes {
             self.blocks[block] = (start, Point(next));
         }
         self.end = Point(next);
+        self.list_blocks(function);
     }
 
     /// The distance between two instructions that were neighbours when the function was numbered.
@@ -176,7 +178,15 @@ impl SlotIndexes {
 
     /// The block that holds `point`.
     pub fn block_at(&self, point: Point) -> Block {
-        self.layout[self.layout.partition_point(|&block| self.end(block) <= point)]
+        self.layout[self.starts.partition_point(|&start| start <= point) - 1]
+    }
+
+    /// The blocks that start within `range`, in order.
+    #[inline]
+    pub fn blocks_starting_in(&self, range: std::ops::Range<Point>) -> &[Block] {
+        let first = self.starts.partition_point(|&start| start < range.start);
+        let count = self.starts[first..].iter().take_while(|&&start| start < range.end).count();
+        &self.layout[first..first + count]
     }
 
     /// Numbers `inst`, which was just added, with any new neighbours. If there is no room, the
@@ -221,6 +231,8 @@ impl SlotIndexes {
         self.layout.extend(function.blocks());
         self.ranks.reset(function.block_bound(), 0);
         self.layout.iter().zip(0..).for_each(|(&block, rank)| self.ranks[block] = rank);
+        self.starts.clear();
+        self.starts.extend(self.layout.iter().map(|&block| self.blocks[block].0));
     }
 
     fn get(&self, item: Item) -> Point {
@@ -236,6 +248,8 @@ impl SlotIndexes {
             Item::Inst(inst) => return self.insts[inst] = point,
             Item::Start(block) => {
                 self.blocks[block].0 = point;
+                // A new block has no rank until all of them have their numbers.
+                self.ranks.get(block).inspect(|&&rank| self.starts[rank as usize] = point);
                 function.prev_block(block)
             }
             Item::End => {

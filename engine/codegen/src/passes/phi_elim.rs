@@ -50,6 +50,7 @@ counters! {
         SplitLiveOut,
         SplitForExitDef,
         KeptBackEdge,
+        TooLive,
     }
 }
 
@@ -147,12 +148,13 @@ impl PhiElim {
         let Self { critical, edges: PhiEdges { wanted, .. }, .. } = self;
         critical.seal(function.vregs().len());
         let is_doubted = |reg| !critical.of(reg).is_empty();
-        env.analyses.visit_lives(function, is_doubted, |reg, life| {
+        let outcome = env.analyses.visit_lives(function, is_doubted, |reg, life| {
             wanted.extend(critical.of(reg).iter().filter(|edge| {
                 life.presence(edge.from).contains(Presence::LIVE_OUT)
                     && !life.presence(edge.to).contains(Presence::LIVE_IN)
             }));
         });
+        env.stats.add(Count::TooLive, outcome.is_err().into());
         wanted.retain(|&edge| {
             env.analyses.require_graph(function, AnalysisSet::LOOPS);
             let is_back_edge = env.analyses.loops.is_back_edge(edge);

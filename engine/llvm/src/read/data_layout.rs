@@ -54,7 +54,8 @@ impl DataLayout {
     /// An integer aligns as the next listed size does, or else as the largest.
     pub fn integer(&self, bits: u64) -> Align {
         let listed = |from| self.aligns.range(('i', from)..=('i', u64::MAX));
-        listed(bits).next().or(listed(0).next_back()).map_or(Align::BYTE, |(_, &align)| align)
+        let next = || listed(bits).next().or_else(|| listed(0).next_back()).map(|(_, align)| align);
+        self.aligns.get(&('i', bits)).or_else(next).copied().unwrap_or(Align::BYTE)
     }
 
     /// A float (`'f'`) or a vector (`'v'`) that is not listed aligns to its size.

@@ -52,7 +52,13 @@ const fn always_32(opcode: u32, _: Size) -> Head {
 }
 
 fn moves(table: &mut Table) {
-    let forms = [(Rm, reg_rm(0x8b)), (Mr, rm_reg(0x89)), (Mi, digit(0xc7, 0))];
+    // A narrow load is a `movzx`, which does not wait for the register's old value.
+    let load = reg_rm(0x8b).head(|opcode, size| match size {
+        S8 => Head::plain(0x0f_b6),
+        S16 => Head::plain(0x0f_b7),
+        _ => Head::integer(opcode, size),
+    });
+    let forms = [(Rm, load), (Mr, rm_reg(0x89)), (Mi, digit(0xc7, 0))];
     table.row(Mov, ALL, &[WRITE, READ], &forms, move |_, v| vec![v[0]]);
     table.row(Lea, ALL, &[WRITE, ADDRESS], &[(Rm, reg_rm(0x8d).head(at_least_32))], move |_, v| {
         vec![v[0]]

@@ -5,7 +5,7 @@ use super::ports::{Describe, Port, Ports, write_meaning};
 use super::steps::Steps;
 use crate::encoding::{Encoding, Head, RegField, RmField, Tail, Template};
 use crate::registers::{FLAGS, FLAGS_TYPE, GPR, XMM};
-use crate::{Form, Key, Kind, Mnemonic, Size};
+use crate::{Address, Form, Key, Kind, Mnemonic, Size};
 use phizz_ir::target::{InstructionInfo, LazyMeaning, OperandRule, Step, StepId};
 use phizz_ir::{Class, Constraint, Effects, PReg, Type};
 use smallvec::SmallVec;
@@ -216,7 +216,8 @@ impl Table {
 
 impl Draft {
     fn new(size: Size, args: &[Arg], form: Form) -> Self {
-        let (defs, inputs, effects, ports, fields) = Default::default();
+        let (defs, effects, ports, fields) = Default::default();
+        let inputs = Vec::with_capacity(args.len() + Address::INPUTS - 1);
         let mut draft = Self { size, defs, inputs, effects, ports, fields, immediate: None };
         let mut kinds = form.kinds().iter();
         for &arg in args {

@@ -39,6 +39,7 @@ counters! {
         RefusedHiddenEdge,
         RemovedCopy,
         Rematerialised,
+        TooLive,
     }
 }
 
@@ -84,7 +85,10 @@ impl Transform for Coalesce {
             return Ok(());
         }
         env.analyses.require_graph(function, AnalysisSet::FREQUENCIES);
-        env.analyses.require_intervals_of(function, |reg| self.groups[reg].is_copied);
+        if env.analyses.require_intervals_of(function, |reg| self.groups[reg].is_copied).is_err() {
+            env.count(Count::TooLive);
+            return Ok(());
+        }
         self.partition.reset(function.vregs().len());
         self.enemies.clear();
         self.find_hidden_edges(function, env.analyses);

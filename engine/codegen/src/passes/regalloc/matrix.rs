@@ -75,7 +75,8 @@ impl Matrix {
         for inst in function.insts_backwards(block).filter(|&i| !function.opcode(i).is_debug()) {
             let (footprint, point) = (scan.step(function, file, inst), indexes.point(inst));
             let busy = footprint.live_before | footprint.live_after | footprint.written;
-            for unit in (busy | open).iter() {
+            // A unit that only stays live has nothing to note.
+            for unit in ((busy | open) - (open & footprint.live_before)).iter() {
                 let end = &mut self.ends[unit.index()];
                 if !open.contains(unit) {
                     let is_busy_after = (footprint.live_after | footprint.written).contains(unit);

@@ -24,7 +24,7 @@ mod weights;
 pub(super) use fixed::returns_twice;
 pub use split::Strategies;
 
-use crate::analysis::AnalysisSet;
+use crate::analysis::{AnalysisSet, TooLive};
 use crate::stats::counters;
 use crate::{Env, Pass, Transform, Unsupported};
 use machine::Facts;
@@ -61,7 +61,7 @@ counters! {
         MovedOperand,
         UnreachableBlock,
         BlockEndedAtExit,
-
+        TooLive,
         ReturnsTwice,
         // Both allocators.
         Borrowed,
@@ -186,9 +186,12 @@ impl Regalloc {
         } else {
             AnalysisSet::all()
         });
-        match env.options.regalloc {
-            Allocator::Greedy => greedy.run(function, file, scan, env),
-            Allocator::Fast => fast.run(function, file, scan, env.stats),
+        if env.options.regalloc == Allocator::Greedy {
+            match greedy.start(function, env) {
+                Ok(()) => return greedy.run(function, file, scan, env),
+                Err(TooLive) => env.count(Count::TooLive),
+            }
         }
+        fast.run(function, file, scan, env.stats)
     }
 }

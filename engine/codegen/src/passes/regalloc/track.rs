@@ -1,6 +1,6 @@
 //! Who occupies one register or slot, and when.
 
-use crate::analysis::{Interval, Point, Renumbering};
+use crate::analysis::{Interval, Point, Renumbering, Segment};
 use phizz_ir::VReg;
 use std::cell::Cell;
 use std::ops::Range;
@@ -20,19 +20,22 @@ pub struct Stay {
 /// Disjoint stays in order, kept in chunks. Only a sole chunk may be empty.
 pub struct Track {
     chunks: Vec<Vec<Stay>>,
+    /// Where each chunk but the last ends.
+    ends: Vec<Point>,
     /// Where the last search ended. Searches mostly come in order, so the next one starts there.
     finger: Cell<(usize, usize)>,
 }
 
 impl Default for Track {
     fn default() -> Self {
-        Self { chunks: vec![Vec::new()], finger: Cell::default() }
+        Self { chunks: vec![Vec::new()], ends: Vec::new(), finger: Cell::default() }
     }
 }
 
 impl Track {
     pub fn clear(&mut self) {
         self.chunks.truncate(1);
+        self.ends.clear();
         self.chunks[0].clear();
     }
 
@@ -53,8 +56,7 @@ impl Track {
     }
 
     fn search(&self, point: Point) -> (usize, usize) {
-        let earlier = &self.chunks[..self.chunks.len() - 1];
-        let chunk = earlier.partition_point(|chunk| chunk[chunk.len() - 1].end <= point);
+        let chunk = self.ends.partition_point(|&end| end <= point);
         (chunk, self.chunks[chunk].partition_point(|stay| stay.end <= point))
     }
 
@@ -88,22 +90,31 @@ impl Track {
     pub fn conflicts<'a>(&'a self, interval: &'a Interval) -> impl Iterator<Item = &'a Stay> {
         let (mut segments, mut done) = (&interval.segments[..], Point::default());
         std::iter::from_fn(move || {
-            loop {
-                let stay = self.first_after(segments.first()?.start.max(done))?;
-                if segments[0].end <= stay.start {
-                    segments = &segments[segments.partition_point(|s| s.end <= stay.start)..];
-                }
-                if segments.first()?.start < stay.end {
-                    done = stay.end;
-                    return Some(stay);
+            self.next_conflict(&mut segments, done).inspect(|stay| done = stay.end)
+        })
+    }
+
+    /// The first stay from `done` on that overlaps `segments`. Those before it are dropped.
+    #[inline(always)]
+    fn next_conflict(&self, segments: &mut &[Segment], done: Point) -> Option<&Stay> {
+        loop {
+            let stay = self.first_after(segments.first()?.start.max(done))?;
+            if segments[0].end <= stay.start {
+                let is_passed = |segment: &Segment| segment.end <= stay.start;
+                *segments = &segments[1..];
+                if segments.first().is_some_and(is_passed) {
+                    *segments = &segments[segments.partition_point(is_passed)..];
                 }
             }
-        })
+            if segments.first()?.start < stay.end {
+                return Some(stay);
+            }
+        }
     }
 
     #[inline]
     pub fn is_free_for(&self, interval: &Interval) -> bool {
-        self.conflicts(interval).next().is_none()
+        self.next_conflict(&mut &interval.segments[..], Point::default()).is_none()
     }
 
     /// Adds a stay that overlaps no other.
@@ -114,6 +125,7 @@ impl Track {
         if self.chunks[chunk].len() > CHUNK {
             let upper = self.chunks[chunk].split_off(CHUNK / 2);
             self.chunks.insert(chunk + 1, upper);
+            self.ends.insert(chunk, self.chunks[chunk][CHUNK / 2 - 1].end);
         }
     }
 
@@ -128,13 +140,19 @@ impl Track {
         for run in runs(interval) {
             let (chunk, index) = self.seek(run.start);
             self.chunks[chunk].remove(index);
-            if self.chunks[chunk].is_empty() && self.chunks.len() > 1 {
-                self.chunks.remove(chunk);
+            match self.chunks[chunk].last() {
+                Some(last) if chunk < self.ends.len() => self.ends[chunk] = last.end,
+                None if !self.ends.is_empty() => {
+                    self.chunks.remove(chunk);
+                    self.ends.remove(chunk.min(self.ends.len() - 1));
+                }
+                _ => {}
             }
         }
     }
 
     pub fn renumber(&mut self, moved: &Renumbering) {
+        self.ends.iter_mut().for_each(|end| *end = moved.apply(*end));
         for stay in self.chunks.iter_mut().flatten() {
             (stay.start, stay.end) = (moved.apply(stay.start), moved.apply(stay.end));
         }

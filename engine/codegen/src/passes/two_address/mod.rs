@@ -33,6 +33,7 @@ counters! {
         CommutedToCloseCycle,
         ThreeAddress,
         SunkBelowKill,
+        TooLive,
     }
 }
 
@@ -55,23 +56,30 @@ impl Transform for TwoAddress {
 
         let facts = Facts::of(function);
         if env.options.reshape_ties && facts.can_reshape() {
-            self.survey(function);
-            env.analyses.require_flags_of(function, |reg| self.is_asked_about[reg]);
-            // Backwards, so that a chain of results knows where it is going.
-            for index in (0..self.tied.len()).rev() {
-                self.reshape(function, env, facts, self.tied[index]);
-            }
-            self.sink_updates(function, env);
+            self.reshape_all(function, env, facts);
         }
         self.tied.iter().try_for_each(|&inst| copy_inputs(function, env, inst))
     }
 }
 
 impl TwoAddress {
+    fn reshape_all(&mut self, function: &mut Function, env: &mut Env<'_>, facts: Facts) {
+        self.survey(function);
+        if env.analyses.require_flags_of(function, |reg| self.is_asked_about[reg]).is_err() {
+            return env.count(Count::TooLive);
+        }
+        // Backwards, so that a chain of results knows where it is going.
+        for index in (0..self.tied.len()).rev() {
+            self.reshape(function, env, facts, self.tied[index]);
+        }
+        self.sink_updates(function, env);
+    }
+
     /// Connects the copies, and lists the updates and the registers whose kills matter.
     fn survey(&mut self, function: &Function) {
         self.webs.reset(function.vregs().len());
         self.is_asked_about.reset(function.vregs().len(), false);
+        self.updates.clear();
         let mut tied = 0;
         for inst in function.all_insts() {
             let (defs, inputs) = function.defs_and_inputs(inst);

@@ -1,6 +1,6 @@
 //! What the greedy allocator needs of the graph, and its first liveness.
 
-use crate::analysis::AnalysisSet;
+use crate::analysis::{AnalysisSet, LiveBudget, TooLive};
 use crate::cfg::split_with_live_ins;
 use crate::passes::regalloc::Count;
 use crate::passes::regalloc::live::Live;
@@ -15,7 +15,11 @@ const LEAST_INDEX_GAP: u32 = 63;
 
 /// Computes `live`, for code in which every block is reachable, every read follows a def, and no
 /// register that an early exit's targets need is written at or after that exit.
-pub fn compute_liveness(function: &mut Function, live: &mut Live, env: &mut Env<'_>) {
+pub fn compute_liveness(
+    function: &mut Function,
+    live: &mut Live,
+    env: &mut Env<'_>,
+) -> Result<(), TooLive> {
     drop_unreachable(function, env);
     loop {
         env.analyses.require_graph(function, AnalysisSet::FREQUENCIES);
@@ -23,11 +27,12 @@ pub fn compute_liveness(function: &mut Function, live: &mut Live, env: &mut Env<
             function,
             &env.analyses.frequencies,
             env.options.index_gap.max(LEAST_INDEX_GAP),
-        );
+            LiveBudget::new(function, env.options.live_limit),
+        )?;
         if end_blocks_at_exits(function, live, env) {
             env.analyses.invalidate(AnalysisSet::all());
         } else if !define_undefined(function, live) {
-            return;
+            return Ok(());
         }
     }
 }

@@ -25,10 +25,10 @@ use super::spill::{Spill, Spiller};
 use super::split::{Request, Role, Splitter};
 use super::units::{Unit, Units};
 use super::{Count, Infeasible, weights};
+use crate::analysis::TooLive;
 use crate::table::{Groups, Table};
 use crate::{Env, Fault, Options, Stats};
 use phizz_ir::{Block, Function, Inst, PReg, VReg};
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 /// What may still be done with an interval that gets no register.
@@ -58,12 +58,30 @@ struct Status {
 }
 
 /// The groups of the queue. The last goes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 enum Urgency {
     Deferred,
     Local,
     Global,
     Pinned,
+}
+
+/// A place in the queue: by urgency, then by priority, and then the lowest register first. It is
+/// one number, which is quick to compare.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Turn(u64);
+
+impl Turn {
+    /// Higher priorities count as this.
+    const HIGHEST: u64 = (1 << 30) - 1;
+
+    fn new(urgency: Urgency, priority: u64, reg: VReg) -> Self {
+        Self((urgency as u64) << 62 | priority.min(Self::HIGHEST) << 32 | u64::from(!reg.as_u32()))
+    }
+
+    fn register(self) -> VReg {
+        VReg::from_u32(!self.0 as u32)
+    }
 }
 
 /// The allocator's memory.
@@ -72,7 +90,7 @@ pub struct Greedy {
     live: Live,
     matrix: Matrix,
     statuses: Table<VReg, Status>,
-    queue: BinaryHeap<(Urgency, u32, Reverse<VReg>)>,
+    queue: BinaryHeap<Turn>,
     cascades: u32,
     splitter: Splitter,
     spiller: Spiller,
@@ -94,6 +112,13 @@ struct Run<'a> {
 }
 
 impl Greedy {
+    /// Finds the intervals. If there is too much of them, the code is still fit for another allocator.
+    pub fn start(&mut self, function: &mut Function, env: &mut Env<'_>) -> Result<(), TooLive> {
+        self.live.numbers_all_values = rewrite::shows_stage(env);
+        entry::compute_liveness(function, &mut self.live, env)
+    }
+
+    /// Allocates the function that [`Greedy::start`] has accepted.
     pub fn run(
         &mut self,
         function: &mut Function,
@@ -101,8 +126,6 @@ impl Greedy {
         scan: &mut FixedScan,
         env: &mut Env<'_>,
     ) -> Result<(), Infeasible> {
-        self.live.numbers_all_values = rewrite::shows_stage(env);
-        entry::compute_liveness(function, &mut self.live, env);
         self.matrix.reset(function, file, &self.live.indexes, scan);
         self.statuses.reset(function.vregs().len(), Status::default());
         self.queue.clear();
@@ -128,7 +151,7 @@ impl Run<'_> {
                 self.admit(reg, Stage::Fresh, 0);
             }
         }
-        while let Some((.., Reverse(reg))) = self.state.queue.pop() {
+        while let Some(reg) = self.state.queue.pop().map(Turn::register) {
             // A pinned interval may have been placed with the others of its instruction.
             if self.state.statuses[reg].unit.is_some() {
                 continue;
@@ -174,17 +197,17 @@ impl Run<'_> {
     /// order, which colours them with the fewest registers.
     fn enqueue(&mut self, reg: VReg) {
         let live = &self.state.live;
-        let length = || u32::try_from(weights::length(live, reg)).unwrap_or(u32::MAX);
+        let length = || weights::length(live, reg);
         let (urgency, priority) = match self.state.statuses[reg].stage {
             Stage::Pinned(_) => (Urgency::Pinned, 0),
             Stage::Deferred => (Urgency::Deferred, length()),
             Stage::Fresh if self.options.locals_in_order && live.is_local(self.function, reg) => {
                 let start = live.interval(reg).segments[0].start;
-                (Urgency::Local, !((start.0 / live.indexes.step()) as u32))
+                (Urgency::Local, Turn::HIGHEST.saturating_sub(start.0 / live.indexes.step()))
             }
             Stage::Fresh | Stage::Remainder => (Urgency::Global, length()),
         };
-        self.state.queue.push((urgency, priority, Reverse(reg)));
+        self.state.queue.push(Turn::new(urgency, priority, reg));
     }
 
     fn place(&mut self, reg: VReg) -> Result<(), Infeasible> {

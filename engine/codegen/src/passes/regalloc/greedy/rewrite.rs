@@ -63,7 +63,10 @@ impl Greedy {
         crossing.sort_unstable();
         for (register, reg) in crossing.drain(..) {
             for run in runs(live.interval(reg)) {
-                live.blocks_starting_in(run).for_each(|block| live_ins.push(block, register));
+                live.indexes
+                    .blocks_starting_in(run)
+                    .iter()
+                    .for_each(|&block| live_ins.push(block, register));
             }
         }
         live_ins.seal(function.block_bound());

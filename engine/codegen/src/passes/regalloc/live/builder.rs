@@ -43,9 +43,16 @@ pub fn slot(indexes: &SlotIndexes, mention: Mention) -> Point {
 }
 
 impl IntervalBuilder {
-    pub fn build(&mut self, code: Code<'_>, mentions: &[Mention], interval: &mut Interval) {
+    /// Gives how many blocks it had to search.
+    pub fn build(
+        &mut self,
+        code: Code<'_>,
+        mentions: &[Mention],
+        interval: &mut Interval,
+    ) -> usize {
         let Code { function, indexes, .. } = code;
         self.segments.clear();
+        self.visits.clear();
         if let (Some(first), Some(last)) = (mentions.first(), mentions.last()) {
             if !first.reads && function.block_of(first.inst) == function.block_of(last.inst) {
                 add_block(indexes, mentions, None, None, &mut self.segments);
@@ -54,6 +61,7 @@ impl IntervalBuilder {
             }
         }
         interval.set(&self.segments);
+        self.visits.entries().len()
     }
 
     fn add_blocks(&mut self, code: Code<'_>, mut mentions: &[Mention]) {
@@ -82,7 +90,6 @@ impl IntervalBuilder {
     }
 
     fn find_live_blocks(&mut self, function: &Function, mentions: &[Mention]) {
-        self.visits.clear();
         for mention in mentions {
             let block = function.block_of(mention.inst);
             let visit = self.visits.get_or(block, Visit::default());

@@ -125,13 +125,6 @@ impl Live {
             && segments[segments.len() - 1].end < self.indexes.end(block)
     }
 
-    /// The blocks that start within `range`, in order.
-    pub fn blocks_starting_in(&self, range: Range<Point>) -> impl Iterator<Item = Block> {
-        let layout = self.indexes.layout();
-        let first = layout.partition_point(|&block| self.indexes.start(block) < range.start);
-        layout[first..].iter().copied().take_while(move |&b| self.indexes.start(b) < range.end)
-    }
-
     /// Whether the code still reads or writes `reg`.
     #[inline]
     pub fn is_in_use(&self, reg: VReg) -> bool {
@@ -171,12 +164,13 @@ impl Live {
         self.registers[reg].mentions = start..self.mentions.len() as u32;
     }
 
-    fn rebuild(&mut self, function: &Function, reg: VReg) {
+    /// Gives how many blocks it had to search.
+    fn rebuild(&mut self, function: &Function, reg: VReg) -> usize {
         let Range { start, end } = self.registers[reg].mentions;
         let numbers_values = self.numbers_all_values || self.original(reg) != reg;
         let code = builder::Code { function, indexes: &self.indexes, numbers_values };
         let mentions = &self.mentions[start as usize..end as usize];
-        self.builder.build(code, mentions, self.intervals.get_mut(reg));
+        self.builder.build(code, mentions, self.intervals.get_mut(reg))
     }
 
     /// Gives a slot index to an instruction that has been inserted.

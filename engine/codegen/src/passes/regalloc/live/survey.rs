@@ -1,14 +1,20 @@
 //! The first liveness of a function: one walk counts the mentions, and a second lists them.
 
 use super::{BlockFacts, Live, Mention, Register};
-use crate::analysis::Frequencies;
+use crate::analysis::{Frequencies, LiveBudget, TooLive};
 use crate::passes::regalloc::machine::Facts;
 use phizz_ir::{Function, Inst, OperandFlags, OperandKind};
 use std::ops::Range;
 
 impl Live {
     /// Starts on a function whose blocks are all reachable, or hold no virtual register.
-    pub fn compute(&mut self, function: &Function, frequencies: &Frequencies, index_gap: u32) {
+    pub fn compute(
+        &mut self,
+        function: &Function,
+        frequencies: &Frequencies,
+        index_gap: u32,
+        mut budget: LiveBudget,
+    ) -> Result<(), TooLive> {
         self.facts = Facts::of(function);
         self.indexes.wanted_gap = index_gap;
         self.indexes.compute(function);
@@ -22,9 +28,10 @@ impl Live {
         self.list_mentions(function);
         for reg in function.vregs() {
             if !self.mentions(reg).is_empty() {
-                self.rebuild(function, reg);
+                budget.spend(self.rebuild(function, reg))?;
             }
         }
+        Ok(())
     }
 
     fn survey_blocks(&mut self, function: &Function, frequencies: &Frequencies) {

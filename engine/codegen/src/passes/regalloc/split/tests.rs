@@ -74,7 +74,14 @@ impl Fixture {
         self.function.clone_from(&self.module.functions[0]);
         let mut analyses = Analyses::default();
         analyses.require_graph(&self.function, AnalysisSet::FREQUENCIES);
-        self.live.compute(&self.function, &analyses.frequencies, 1 << 16);
+        self.live
+            .compute(
+                &self.function,
+                &analyses.frequencies,
+                1 << 16,
+                crate::analysis::LiveBudget::AMPLE,
+            )
+            .unwrap();
         self.analysis.compute(&self.live, self.x);
     }
 

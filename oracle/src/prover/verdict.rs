@@ -64,7 +64,7 @@ pub enum Obstacle {
     Signatures,
     #[strum(to_string = "the stack slots could not be matched")]
     Slots,
-    #[strum(to_string = "values are spilled around a call that returns twice")]
+    #[strum(to_string = "a slot may change before a call returns for the second time")]
     ReturnsTwice,
     #[strum(to_string = "the two come to different events")]
     Events,

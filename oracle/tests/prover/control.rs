@@ -128,3 +128,12 @@ fn a_value_set_after_a_call_does_not_reach_its_pad() {
     proved(&call("%v = copy %y", ""), &call("%v = copy %y", ""));
     refuted(&call("%v = copy %y", ""), &call("", "%v = copy %y"));
 }
+
+#[test]
+fn a_table_needs_no_range_check_if_it_has_every_value() {
+    let ends = "one:\n return 1\nother:\n return 2";
+    let choosing = |mask, jump| format!("%k: i64 = and %x, {mask}\n {jump}\n{ends}");
+    let (switch, table) = ("switch %k, other, [1, one]", "jump_table %k, other, one, other, other");
+    proved(&choosing(3, switch), &choosing(3, table));
+    not_proved(&choosing(7, switch), &choosing(7, table));
+}

@@ -52,3 +52,52 @@ fn a_slot_is_compared_once_its_address_is_passed_on() {
         "call @keep(%p)\n return %x",
     );
 }
+
+#[test]
+fn a_spill_must_last_until_a_call_returns_for_the_second_time() {
+    let calling = |before: &str, between: &str, after: &str| {
+        format!(
+            "{before}\n %r: i64 = call (i64) -> i64 returns_twice @g(0)\n{between}
+            call @keep(%p)\n{after}\n return %z"
+        )
+    };
+    let source = calling("", "%z: i64 = add %x, %r", "");
+    let spill = "slot0 = size 8 align 8\n store slot0, %x";
+    let reload = "%w: i64 = load slot0\n %z: i64 = add %w, %r";
+    proved(&source, &calling(spill, reload, ""));
+    let reuse = "%w: i64 = load slot0\n %v: i64 = add %w, %r\n store slot0, %v";
+    not_proved(&source, &calling(spill, reuse, "%z: i64 = load slot0"));
+
+    // The store is dead only if the call returns once.
+    let storing = |store| calling(spill, &format!("{reload}\n{store}"), "");
+    not_proved(&storing("store slot0, %y"), &storing(""));
+}
+
+#[test]
+fn a_part_of_a_load_may_be_loaded_alone() {
+    let source = "%b: i8 = load %p\n %w: i32 = load %p\n %h: i32 = lshr %w, 8\n %n: i8 = trunc %h
+        %s: i8 = add %n, %b\n %r: i64 = zext %s\n return %r";
+    let target = |offset| {
+        format!(
+            "%a: ptr = ptradd %p, {offset}\n %n: i8 = load %a\n %b: i8 = load %p
+            %s: i8 = add %n, %b\n %r: i64 = zext %s\n return %r"
+        )
+    };
+    proved(source, &target(1));
+    refuted(source, &target(2));
+}
+
+#[test]
+fn an_address_may_be_any_spelling_of_its_sum() {
+    let loading = |address: &str| {
+        format!("{address}\n %a: ptr = ptradd %p, %o\n %r: i64 = load %a\n return %r")
+    };
+    let source = loading("%i: i64 = add %x, 1\n %o: i64 = mul %i, 24");
+    let by_shifts = |offset| {
+        loading(&format!(
+            "%d: i64 = shl %x, 1\n %t: i64 = add %d, %x\n %s: i64 = shl %t, 3\n %o: i64 = add %s, {offset}"
+        ))
+    };
+    proved(&source, &by_shifts(24));
+    refuted(&source, &by_shifts(16));
+}

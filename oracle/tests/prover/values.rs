@@ -71,3 +71,16 @@ fn a_register_may_be_written_in_parts() {
     proved("return %x", &halves("0..32", "32..64"));
     refuted("return %x", &halves("32..64", "0..32"));
 }
+
+/// A shift loses the undefined top bit, and a product does not.
+#[test]
+fn a_shift_may_stand_for_a_product_but_not_the_other_way_round() {
+    let scaling = |step| {
+        format!(
+            "%n: i63 = trunc %x\n %w: i64 = anyext %n\n %m: i64 = {step}
+            %r: i64 = add %m, %y\n return %r"
+        )
+    };
+    proved(&scaling("mul %w, 2"), &scaling("shl %w, 1"));
+    refuted(&scaling("shl %w, 1"), &scaling("mul %w, 2"));
+}

@@ -6,12 +6,14 @@ mod order;
 mod places;
 mod recipes;
 mod registers;
+mod second_return;
 mod target;
 
 pub(super) use execute::{Decision, Executor, Exit, Log, Rules, Stop};
 pub(super) use order::Order;
 pub(super) use places::{Place, Places, Survey};
 pub(super) use registers::Registers;
+pub(super) use second_return::returns_twice;
 
 use crate::analysis::refill;
 use liveness::Liveness;

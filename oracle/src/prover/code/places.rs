@@ -3,8 +3,8 @@
 use crate::analysis::refill;
 use phizz_ir::target::Step;
 use phizz_ir::{
-    Base, CallFlags, Constant, EntityRef, Function, Inst, Opcode, Operand, OperandKind, PReg, Slot,
-    SlotKind, VReg, Width,
+    Base, Constant, EntityRef, Function, Inst, Opcode, Operand, OperandKind, PReg, Slot, SlotKind,
+    VReg, Width,
 };
 
 /// A virtual register, a root physical register, or one cell of a private slot.
@@ -63,10 +63,7 @@ impl Survey {
                 Opcode::LifetimeStart | Opcode::LifetimeEnd => self.has_lifetimes = true,
                 Opcode::Switch => self.switches += 1,
                 Opcode::Alloca(_) => self.has_allocas = true,
-                Opcode::Call(signature) => {
-                    self.returns_twice |=
-                        function[signature].flags.contains(CallFlags::RETURNS_TWICE);
-                }
+                Opcode::Call(_) => self.returns_twice |= super::returns_twice(function, inst),
                 Opcode::Target(op) => {
                     let mut steps = function.machine().instructions[op].meaning.steps.values();
                     self.has_conditional_traps |=
@@ -122,6 +119,8 @@ impl Places {
             let usage = own.slots[slot.index()];
             // A slot that both functions have must be private to both or to neither.
             let is_private = match other.slots.get(slot.index()) {
+                // The world covers whatever a slot may hold when a call returns a second time.
+                Some(_) if own.returns_twice || other.returns_twice => false,
                 Some(&theirs) if info.kind == SlotKind::Local => {
                     usage.max(theirs) <= Usage::Accessed
                 }
@@ -164,6 +163,12 @@ impl Places {
         Some(Place::new(self.cells[slot.index()]?.index() + (offset / CELL) as usize))
     }
 
+    /// The cells of `slot`, if it is private.
+    pub(super) fn cells(&self, function: &Function, slot: Slot) -> impl Iterator<Item = Place> {
+        let starts = (0..function.slots[slot].size).step_by(CELL as usize);
+        starts.map_while(move |offset| self.cell(slot, offset))
+    }
+
     /// The place of a register operand.
     #[inline]
     pub(super) fn of_register(&self, function: &Function, operand: Operand) -> Option<Place> {
@@ -193,10 +198,7 @@ impl Places {
                 let size = function.slots[slot].size;
                 match only_stores(function, inst) {
                     Some(bytes) => stored = (bytes == size).then_some(first),
-                    None => (0..size)
-                        .step_by(CELL as usize)
-                        .filter_map(|offset| self.cell(slot, offset))
-                        .for_each(|cell| report(cell, Use::Read)),
+                    None => self.cells(function, slot).for_each(|cell| report(cell, Use::Read)),
                 }
             }
         }

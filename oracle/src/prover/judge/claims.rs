@@ -51,7 +51,8 @@ impl Judge {
             }
             Claim::Defined(term) => self.is_defined_given(term, given, DEFINED_DEPTH),
             Claim::Access { range, align, writes } => {
-                latest_first.any(|known| self.implies(known, claim))
+                latest_first.clone().any(|known| known.covers(claim))
+                    || latest_first.any(|known| self.implies(known, claim))
                     || self.is_covered_in_parts(range, align, writes, given)
             }
             _ => latest_first.any(|known| self.implies(known, claim)),
@@ -100,15 +101,9 @@ impl Judge {
                 Divides { signed, dividend, divisor },
                 Divides { signed: s, dividend: a, divisor: b },
             ) => self.refines(divisor, b) && (!s || signed && self.refines(dividend, a)),
-            (
-                Access { range, align, writes },
-                Access { range: inner, align: needed, writes: w },
-            ) => {
-                (writes || !w)
-                    && range.find(Range { base: range.base, ..inner }).is_some_and(|start| {
-                        align.at_offset(start.into()) >= needed
-                            && self.refines(range.base, inner.base)
-                    })
+            (Access { range, .. }, Access { range: inner, align, writes }) => {
+                known.covers(Access { range: Range { base: range.base, ..inner }, align, writes })
+                    && self.refines(range.base, inner.base)
             }
             (Span { address, length, writes }, Span { address: a, length: l, writes: w }) => {
                 (writes || !w) && self.refines(address, a) && self.refines(length, l)

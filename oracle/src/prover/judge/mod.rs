@@ -98,7 +98,7 @@ impl Judge {
     }
 
     fn refines_unequal(&mut self, source: Term, target: Term) -> bool {
-        let (a, b) = (self.terms[source], self.terms[target]);
+        let (a, b) = (&self.terms[source], &self.terms[target]);
         let is_value = !b.kind.is_world() && b.kind != Kind::List;
         match a.kind {
             _ if !self.have_one_sort(source, target) => return false,
@@ -106,8 +106,14 @@ impl Judge {
             Kind::Undefined => return is_value && self.terms.facts(target).poison == Poison::Never,
             _ => {}
         }
-        let is_rearranged = matches!(b.kind, Kind::Concat | Kind::Frozen);
-        if a.inputs().is_empty() && !is_rearranged || self.depth == DEPTH {
+        let has_a_chance = match (a.kind, b.kind) {
+            (Kind::Concat | Kind::Whole, _) | (_, Kind::Concat | Kind::Frozen) => true,
+            (Kind::Op(_), Kind::Extract(0)) => true,
+            _ => {
+                !is_value || !a.inputs().is_empty() && (a.kind == b.kind || self.terms.is_thorough)
+            }
+        };
+        if !has_a_chance || self.depth == DEPTH {
             return false;
         } else if let Some(&answer) = self.answers.get(&(source, target)) {
             return answer;
@@ -127,7 +133,12 @@ impl Judge {
             // Filling in undefined bits does not keep the order between two values.
             (Kind::Frozen, _) => false,
             (Kind::Op(_), Kind::Extract(0)) => self.refines_when_widened(source, b.inputs[0]),
-            _ if a.kind == b.kind && self.refines_by_inputs(source, target) => true,
+            _ if a.kind == b.kind
+                && !a.inputs().is_empty()
+                && self.refines_by_inputs(source, target) =>
+            {
+                true
+            }
             (Kind::Whole, _) => self.refines(a.inputs[0], target) && self.is_whole(target),
             _ => a.kind.is_world() && self.refines_by_bytes(source, target),
         }
@@ -169,23 +180,25 @@ impl Judge {
     fn refines_when_widened(&mut self, source: Term, wide: Term) -> bool {
         let (a, b) = (self.terms[source], self.terms[wide]);
         let (Kind::Op(op), true) = (a.kind, a.kind == b.kind) else { return false };
-        let extension = match op {
-            Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Select => None,
-            Op::UDiv | Op::URem => Some(Op::ZExt),
-            Op::SDiv | Op::SRem => Some(Op::SExt),
+        // How each input must have been extended, if its new bits matter.
+        let extensions = match op {
+            Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor | Op::Select => [None; 2],
+            Op::UDiv | Op::URem | Op::UMin | Op::UMax | Op::LShr => [Some(Op::ZExt); 2],
+            Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => [Some(Op::SExt); 2],
+            Op::Shl => [None, Some(Op::ZExt)],
+            Op::AShr => [Some(Op::SExt), Some(Op::ZExt)],
             _ => return false,
         };
-        let mut refines = |ours: Term, theirs: Term| {
-            let (ours, theirs) = match extension {
+        let mut refines = |index: usize, theirs: Term| {
+            let ours = a.inputs[index];
+            let (ours, theirs) = match extensions[index.min(1)] {
                 Some(op) => (self.terms.op(op, b.width, &[ours]), theirs),
                 None => (ours, self.terms.low(theirs, self.terms.width(ours))),
             };
             self.refines(ours, theirs)
         };
-        a.inputs().iter().zip(b.inputs()).all(|(&ours, &theirs)| refines(ours, theirs))
-            || a.kind.commutes()
-                && refines(a.inputs[0], b.inputs[1])
-                && refines(a.inputs[1], b.inputs[0])
+        (0..op.arity()).all(|index| refines(index, b.inputs[index]))
+            || a.kind.commutes() && refines(0, b.inputs[1]) && refines(1, b.inputs[0])
     }
 
     /// An access at an undefined address has no meaning, and yet the target may adopt its term from

@@ -97,6 +97,23 @@ impl Dividend<'_> {
         self.scaled(term, depth) == Some(self.points)
     }
 
+    /// Whether `term` is an unsigned dividend of several pieces, with other zeros above it.
+    fn is_padded_dividend(&self, term: Term) -> bool {
+        let pieces = |term| {
+            let number_or_term = |(offset, piece)| (offset, self.terms.known(piece).ok_or(piece));
+            self.terms.pieces(term).map(number_or_term).filter(|it| it.1 != Ok(0))
+        };
+        self.points[0] == 0 && pieces(term).eq(pieces(self.term))
+    }
+
+    /// The two parts of a sum with the dividend, from which the dividend's number has moved out.
+    fn with_dividend_restored(&self, sum: Term) -> Option<[Term; 2]> {
+        let ((base, ours), (rest, theirs)) =
+            self.terms.as_offset(self.term).zip(self.terms.as_offset(sum))?;
+        let [a, b, _] = self.terms.applied(rest, Op::Add).filter(|_| ours == theirs)?;
+        [(a, b), (b, a)].into_iter().find(|it| it.1 == base).map(|it| [it.0, self.term])
+    }
+
     /// The value of `term` as an integer, if its bits are that integer for every dividend.
     fn exact(&self, term: Term, is_signed: bool, depth: u32) -> Option<Scaled> {
         let (values, width) = (self.scaled(term, depth)?, self.terms.width(term));
@@ -112,7 +129,7 @@ impl Dividend<'_> {
         let (node, depth) = (self.terms[term], depth.checked_sub(1)?);
         let [a, b, _] = node.inputs;
         match node.kind {
-            _ if term == self.term => Some(self.points),
+            _ if term == self.term || self.is_padded_dividend(term) => Some(self.points),
             Kind::Extract(offset) => {
                 Some(self.scaled(a, depth)?.map(|value| value >> offset.min(127)))
             }
@@ -136,7 +153,10 @@ impl Dividend<'_> {
                 let divisor = i128::try_from(self.terms.known(b)?).ok().filter(|&it| it > 0)?;
                 Some(self.exact(a, false, depth)?.map(|x| x / divisor))
             }
-            Kind::Op(Op::Add) => self.sum(a, b, depth).or_else(|| self.sum(b, a, depth)),
+            Kind::Op(Op::Add) => {
+                let [a, b] = self.with_dividend_restored(term).unwrap_or([a, b]);
+                self.sum(a, b, depth).or_else(|| self.sum(b, a, depth))
+            }
             _ => None,
         }
     }

@@ -50,7 +50,9 @@ impl Judge {
         };
         let claims = given.iter().rev().take(8 * CLAIMS).map(|it| it.0).filter(is_useful);
         let claims: Vec<Claim> = claims.take(CLAIMS).collect();
-        let holds = self.ask(goal, &[], true) || self.ask(goal, &claims, false);
+        let holds = [(&[][..], true), (&claims, false)].into_iter().any(|(claims, stays_near)| {
+            !self.fails_in_a_sample(goal, claims) && self.ask(goal, claims, stays_near)
+        });
         self.last_failure = (!holds).then_some(goal);
         holds
     }

@@ -30,6 +30,11 @@ impl Summand {
         let shifts = self.shifts.map(|so_far| so_far.saturating_add(shift));
         Self { term, factor: self.factor.wrapping_mul(factor).unbounded_shl(shift), shifts }
     }
+
+    /// Whether it cannot make the target less defined than the source, in a sum of this `width`.
+    fn is_harmless(&self, terms: &Terms, width: Width) -> bool {
+        terms.is_defined(self.term) || self.shifts[1] >= self.shifts[0].min(width.bits())
+    }
 }
 
 /// Summands of distinct terms, in ascending order.
@@ -52,26 +57,35 @@ impl Sum {
 /// Whether `target` has the bits of `source`, as far up as all of those are defined.
 pub(super) fn is_same_sum(terms: &mut Terms, source: Term, target: Term) -> bool {
     let width = terms.width(source);
-    let cancels = |terms: &Terms, Summand { term, factor, shifts }: Summand| {
-        factor & width.mask() == 0
-            && (terms.is_defined(term) || shifts[1] >= shifts[0].min(width.bits()))
-    };
+    let are_harmless =
+        |terms: &Terms, rest: Sum| rest.0.iter().all(|it| it.is_harmless(terms, width));
+    let Some(rest) = difference(terms, [source, target], true) else { return false };
+    // What the two share may be all that shows the source to be no better defined.
+    terms.facts(target).poison == Poison::Never
+        && (are_harmless(terms, rest)
+            || difference(terms, [source, target], false).is_some_and(|it| are_harmless(terms, it)))
+}
+
+/// What is left of the difference, if it is zero. If this `stops_early`, it does not look into
+/// what cancels.
+fn difference(terms: &mut Terms, [source, target]: [Term; 2], stops_early: bool) -> Option<Sum> {
+    let width = terms.width(source);
+    let cancels = |summand: &Summand| summand.factor & width.mask() == 0;
     let (mut pending, mut rest, mut number) = (Sum::default(), Sum::default(), 0u128);
     pending.add(Summand { term: source, factor: 1, shifts: [0, ABSENT] });
     pending.add(Summand { term: target, factor: u128::MAX, shifts: [ABSENT, 0] });
     for _ in 0..EXPANSIONS {
         let Some(summand) = pending.0.pop() else {
-            return number & width.mask() == 0
-                && terms.facts(target).poison == Poison::Never
-                && rest.0.iter().all(|&summand| cancels(terms, summand));
+            return (number & width.mask() == 0 && rest.0.iter().all(cancels)).then_some(rest);
         };
+        let is_settled = stops_early && cancels(&summand) && summand.is_harmless(terms, width);
         if let Some(bits) = terms.known(summand.term) {
             number = number.wrapping_add(summand.factor.wrapping_mul(bits));
-        } else if !cancels(terms, summand) && !expand(terms, summand, width, &mut pending) {
+        } else if !is_settled && !expand(terms, summand, width, &mut pending) {
             rest.add(summand);
         }
     }
-    false
+    None
 }
 
 /// Adds the parts of `whole` to a `sum` of so many bits, if it has parts.

@@ -5,6 +5,7 @@
 
 use super::{Goal, Judge};
 use crate::interpreter::mix;
+use crate::prover::claim::Claim;
 use crate::prover::terms::{ADDRESS, Kind, Node, Term, Terms, types_of};
 use phizz_ir::semantics::{Concrete, compute};
 use phizz_ir::{EntityRef, Op, Part, Type, Width};
@@ -23,6 +24,8 @@ type Samples = [u128; SAMPLES];
 pub(super) struct Sweeper {
     /// By term, as far as has been needed.
     samples: Vec<Samples>,
+    /// A bit for each sample in which undefined bits went into the term.
+    doubts: Vec<u8>,
     /// The source's terms, all of them and by the hash of their samples.
     known: FxHashSet<Term>,
     by_samples: FxHashMap<u64, SmallVec<[Term; 2]>>,
@@ -41,6 +44,7 @@ impl Sweeper {
         for next in (self.samples.len()..=term.index()).map(Term::new) {
             let samples = std::array::from_fn(|number| self.sample(terms, next, number));
             self.samples.push(samples);
+            self.doubts.push(self.doubts_about(terms, next));
         }
         self.samples[term.index()]
     }
@@ -81,6 +85,39 @@ impl Sweeper {
             _ => 0,
         };
         bits & width.mask() & !terms.facts(term).zeros
+    }
+
+    fn doubts_about(&self, terms: &Terms, term: Term) -> u8 {
+        let node = &terms[term];
+        let own = match node.kind {
+            Kind::Undefined | Kind::Poison | Kind::Op(Op::AnyExt | Op::FToSI | Op::FToUI) => {
+                u8::MAX
+            }
+            Kind::Op(Op::Shl | Op::LShr | Op::AShr) => {
+                let amounts = self.samples[node.inputs[1].index()].iter().rev();
+                amounts.fold(0, |all, &it| all << 1 | u8::from(it >= node.width.bits().into()))
+            }
+            // What was stored is not looked at.
+            kind if kind.is_world() => return 0,
+            _ => 0,
+        };
+        node.inputs().iter().fold(own, |all, input| all | self.doubts[input.index()])
+    }
+
+    /// A bit for each sample in which `holds` is surely true of the values of `pair`.
+    fn where_surely(
+        &mut self,
+        terms: &Terms,
+        pair: [Term; 2],
+        holds: impl Fn(u128, u128) -> bool,
+    ) -> u8 {
+        let [ours, theirs] = pair.map(|term| self.samples(terms, term));
+        let all = ours
+            .into_iter()
+            .zip(theirs)
+            .rev()
+            .fold(0, |all, (a, b)| all << 1 | u8::from(holds(a, b)));
+        all & !(self.doubts[pair[0].index()] | self.doubts[pair[1].index()])
     }
 
     fn key(&mut self, terms: &Terms, term: Term, width: Width) -> u64 {
@@ -165,6 +202,31 @@ impl Judge {
                         self.terms[piece].inputs().is_empty()
                     }
                 })
+    }
+
+    /// Whether `claims` hold in some sample and `goal` does not, so that the solver need not look.
+    pub(super) fn fails_in_a_sample(&mut self, goal: Goal, claims: &[Claim]) -> bool {
+        let Self { sweeper, terms, .. } = self;
+        let failing = match goal {
+            Goal::Refines(source, target) => {
+                sweeper.where_surely(terms, [source, target], |a, b| a != b)
+            }
+            Goal::Holds(Claim::Zero(bit)) => {
+                sweeper.where_surely(terms, [bit; 2], |bit, _| bit != 0)
+            }
+            Goal::Holds(_) => 0,
+        };
+        let narrow = |samples: u8, claim: &Claim| {
+            let holds = |first, _| match claim {
+                Claim::Zero(_) => first == 0,
+                Claim::Divides { divisor, .. } => {
+                    first != 0 && first != terms.width(*divisor).mask()
+                }
+                _ => true,
+            };
+            Some(samples & sweeper.where_surely(terms, claim.terms(), holds)).filter(|&it| it != 0)
+        };
+        failing != 0 && claims.iter().try_fold(failing, narrow).is_some()
     }
 
     /// Whether two terms of one width agree in every sample, as they do if one refines the other

@@ -32,7 +32,9 @@ impl Judge {
         // A store that the source makes has a defined address, which only it can refine.
         for (range, _) in &mut theirs {
             if ours.iter().all(|(known, _)| known.base != range.base)
-                && let Some((known, _)) = ours.iter().find(|it| self.refines(it.0.base, range.base))
+                && let Some((known, _)) = ours.iter().find(|it| {
+                    self.refines(it.0.base, range.base) && self.is_one_place(it.0.base, range.base)
+                })
             {
                 range.base = known.base;
             }

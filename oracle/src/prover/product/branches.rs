@@ -38,9 +38,10 @@ impl Walk<'_, '_> {
         }
         let mut theirs = self.decide(TARGET, path)?;
         let known = [&ours, &theirs].map(|decision| self.judge.terms.known(decision.selector));
+        let is_pair = ours.cases.len() == theirs.cases.len();
         match known {
-            // Where cuts are made at branches, the two must not get out of step.
-            [Some(a), Some(b)] if self.strategy.cuts == Cuts::Branches => {
+            // One that went on alone could be at its next branch while the other is still here.
+            [Some(a), Some(b)] if self.strategy.cuts == Cuts::Branches || is_pair => {
                 return self.take_together(path, &[(ours.exit(a), theirs.exit(b), None)]);
             }
             [None, None] if self.align(&ours, &mut theirs) => {
@@ -56,12 +57,15 @@ impl Walk<'_, '_> {
             self.sides[SOURCE].log.claim(Claim::Defined(ours.selector));
         }
         // A branch that only the source has is more likely, unless the target's is part of a select.
-        let is_idle = self.only_way(SOURCE, path.cursors[SOURCE].at, &ours).is_some();
+        let is_idle = known[SOURCE].is_some() && known[TARGET].is_none()
+            || self.only_way(SOURCE, path.cursors[SOURCE].at, &ours).is_some();
+        let is_switch = self.judge.terms.width(ours.selector) != Width::BIT;
         // The tests that a switch has become are not selects.
-        let is_switch =
-            self.judge.terms.width(ours.selector) != Width::BIT && known[SOURCE].is_none();
-        if is_switch && !is_idle && known[TARGET].is_none() {
-            return self.fork_alone(SOURCE, path);
+        if is_switch && known[TARGET].is_none() {
+            return match self.pass_quietly(SOURCE, path)? {
+                Some(progress) => Ok(progress),
+                None => self.fork_alone(SOURCE, path),
+            };
         }
         for side in if is_idle { [SOURCE, TARGET] } else { [TARGET, SOURCE] } {
             if let Some(progress) = self.pass_quietly(side, path)? {

@@ -4,7 +4,7 @@ use super::walk::{Path, Progress, Walk};
 use super::{SIDES, SOURCE, TARGET};
 use crate::interpreter::Origin;
 use crate::prover::Obstacle;
-use crate::prover::code::Exit;
+use crate::prover::code::{Exit, returns_twice};
 use crate::prover::terms::{Facts, Kind, Poison, Term};
 use phizz_ir::{Access, CallFlags, Effects, Function, Inst, Opcode, Signature, Width};
 use smallvec::SmallVec;
@@ -27,6 +27,11 @@ impl Walk<'_, '_> {
             Opcode::Store(_) | Opcode::MemSet { .. } => memory = memory.join(stored),
             Opcode::AtomicUpdate(..) | Opcode::CompareExchange(_) => {
                 (results, memory) = (memory, memory.join(stored));
+            }
+            // By the second return, anything may have been stored.
+            Opcode::Call(_) if returns_twice(source, at[SOURCE]) => {
+                let poison = if self.rules.poison { Poison::Partly } else { Poison::Never };
+                memory = Facts { poison, ..Facts::any(Width::BIT) };
             }
             _ => {}
         }

@@ -23,6 +23,12 @@ cranelift_entity::entity_impl!(CutId, "cut");
 const ROUNDS: usize = 16;
 /// After so many invariants at one cut, the next ones are coarser, so that they settle.
 const FINE_GUESSES: u32 = 24;
+/// After so many, the next ones also allow for the latest few ways that broke one. An undefined
+/// value could else be matched with each of two registers in turn, for ever.
+const FORGETFUL_GUESSES: u32 = 12;
+const REMEMBERED_WAYS: usize = 8;
+/// After so many, another strategy is likelier to succeed.
+const MOST_GUESSES: u32 = 200;
 
 /// Counts the times that any cut has been given a new invariant, or none.
 type Time = u32;
@@ -54,6 +60,8 @@ struct Cut {
     varying: FixedBitSet,
     /// How many invariants it has had.
     guesses: u32,
+    /// Where the terms start of the ways round a loop that broke them.
+    misfits: Vec<usize>,
     /// Whether its ways have changed since they were last looked at.
     is_dirty: bool,
     /// Why the paths from it are not all proved.
@@ -97,7 +105,7 @@ impl Graph {
                     return Err(gap);
                 }
                 self.visit(walk, id, false);
-                if walk.fuel == 0 {
+                if walk.fuel == 0 || self.cuts[id].guesses > MOST_GUESSES {
                     return Err(Gap { obstacle: Obstacle::TooLong, at: self.cuts[id].at });
                 }
             }
@@ -164,6 +172,7 @@ impl Graph {
                 since: 0,
                 varying: FixedBitSet::with_capacity(self.places.len() - first + 1),
                 guesses: 0,
+                misfits: Vec::new(),
                 is_dirty: false,
                 gap: None,
             })
@@ -210,19 +219,23 @@ impl Graph {
                 let changes =
                     |&index: &usize| number >= forward && arriving[index] != invariant.terms[index];
                 cut.varying.extend((0..count).filter(changes));
+                let is_memorable = number >= forward && cut.guesses >= FORGETFUL_GUESSES;
+                cut.misfits.extend(is_memorable.then_some(way.terms));
             }
         }
         if ways.is_empty() {
             holds = cut.invariant.take().is_none();
         } else if !holds {
-            let terms: Vec<&[Term]> =
-                ways.iter().map(|way| &self.terms[way.terms..][..count]).collect();
+            let misfits = cut.misfits.iter().rev().take(REMEMBERED_WAYS).copied();
+            let starts = ways.iter().map(|way| way.terms).chain(misfits);
+            let terms: Vec<&[Term]> = starts.map(|start| &self.terms[start..][..count]).collect();
             let (varying, sources, tracks_bits) =
                 (&cut.varying, cut.sources, walk.strategy.is_thorough());
             let follows_seams = cut.guesses < FINE_GUESSES;
             let arrivals =
                 Arrivals { ways: &terms, forward, varying, sources, tracks_bits, follows_seams };
-            infer(walk.judge, &arrivals, cut.invariant.get_or_insert_default());
+            let work = infer(walk.judge, &arrivals, cut.invariant.get_or_insert_default());
+            walk.fuel = walk.fuel.saturating_sub(work / 4);
             cut.guesses += 1;
         }
         cut.ways = ways;

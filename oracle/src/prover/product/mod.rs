@@ -22,7 +22,7 @@ use super::judge::{Judge, Means};
 use super::terms::{Facts, Kind, Term};
 use crate::analysis::refill;
 use crate::interpreter::{Image, Input};
-use phizz_ir::{Function, Inst, Properties, SlotKind, Width};
+use phizz_ir::{Function, Inst, Properties, Width};
 use unroll::Unrolling;
 use walk::Walk;
 
@@ -190,7 +190,7 @@ impl Product {
     }
 
     /// Checks that the two are called alike, and have the same slots where memory is compared.
-    fn check_frames(&self, [source, target]: [&Function; 2]) -> Result<(), Obstacle> {
+    fn check_frames(&mut self, [source, target]: [&Function; 2]) -> Result<(), Obstacle> {
         if source.signature() != target.signature() || source.personality != target.personality {
             return Err(Obstacle::Signatures);
         }
@@ -202,15 +202,13 @@ impl Product {
                     && original.align <= info.align
                     && ours.places.cell(slot, 0).is_none()
             });
-            // A second return finds the slots as they were left, not as they were at the first.
-            if is_private
-                && theirs.survey.returns_twice
-                && info.kind == SlotKind::Spill
-                && source.slots.get(slot) != Some(info)
-            {
-                return Err(Obstacle::ReturnsTwice);
-            } else if !is_private && !matches && theirs.survey.names(slot) {
+            if !is_private && !matches && theirs.survey.names(slot) {
                 return Err(Obstacle::Slots);
+            }
+        }
+        for (Side { code, .. }, function) in self.sides.iter_mut().zip([source, target]) {
+            if code.survey.returns_twice && !code.keeps_slots_for_second_returns(function) {
+                return Err(Obstacle::ReturnsTwice);
             }
         }
         Ok(())

@@ -404,12 +404,12 @@ impl Walk<'_, '_> {
                 return Err(Obstacle::Traps);
             }
         }
-        // The two mostly make the same claims in the same order.
-        let mut next = path.first_access;
+        // The two mostly make the same claims in nearly the same order.
+        let mut near = path.first_access;
         for &(claim, traps) in &target.claims[path.claims_shown..] {
             let given = before(traps);
-            match given.iter().skip(next).take(64).position(|&(known, _)| known == claim) {
-                Some(skipped) => next += skipped + 1,
+            match claim.find_near(given, path.first_access, near) {
+                Some(index) => near = index,
                 None if self.judge.follows(claim, given, path.first_access) => {}
                 None => return Err(Obstacle::UndefinedBehaviour),
             }

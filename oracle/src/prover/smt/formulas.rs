@@ -1,9 +1,11 @@
 //! The domain of formulas, in which equal ones are shared and constants are folded.
 
 use cranelift_entity::PrimaryMap;
+use hashbrown::HashTable;
 use phizz_ir::semantics::{Concrete, Domain, Primitive, Relation};
 use phizz_ir::{Op, Type, Width};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 /// A bit vector that is computed from variables.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,7 +27,7 @@ pub(super) enum Step {
     Float(Op, Type, Type),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Node {
     pub step: Step,
     pub width: Width,
@@ -33,10 +35,19 @@ pub(super) struct Node {
     arity: u8,
 }
 
+impl Hash for Node {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [a, b, c] = self.inputs.map(|input| u64::from(input.0));
+        (self.step, a << 32 | b, c << 8 | u64::from(self.width.bits())).hash(state);
+    }
+}
+
 impl Node {
+    #[inline]
     fn new(step: Step, width: Width, given: &[Formula]) -> Self {
-        let inputs = [0, 1, 2].map(|index| given.get(index).copied().unwrap_or(Formula(0)));
-        Self { step, width, inputs, arity: given.len() as u8 }
+        let input = |index: usize| given.get(index).copied().unwrap_or(Formula(0));
+        Self { step, width, inputs: [input(0), input(1), input(2)], arity: given.len() as u8 }
     }
 
     pub fn inputs(&self) -> &[Formula] {
@@ -72,14 +83,14 @@ impl Node {
 #[derive(Default)]
 pub struct Formulas {
     pub(super) nodes: PrimaryMap<Formula, Node>,
-    handles: FxHashMap<Node, Formula>,
+    handles: HashTable<Formula>,
 }
 
 impl Formulas {
     /// Forgets every formula.
     pub fn clear(&mut self) {
         self.handles.clear();
-        self.handles.shrink_to(4 * self.nodes.len().max(256));
+        self.handles.shrink_to(4 * self.nodes.len().max(256), |_| 0);
         self.nodes.clear();
     }
 
@@ -106,7 +117,18 @@ impl Formulas {
             let number = node.compute(|input| self.known(input).unwrap_or_default());
             return self.constant(width, number);
         }
-        *self.handles.entry(node).or_insert_with(|| self.nodes.push(node))
+        self.share(&node)
+    }
+
+    #[inline]
+    fn share(&mut self, node: &Node) -> Formula {
+        let hash = |node: &Node| FxBuildHasher.hash_one(node);
+        let known = self.handles.find(hash(node), |&it| self.nodes[it] == *node).copied();
+        known.unwrap_or_else(|| {
+            let formula = self.nodes.push(*node);
+            self.handles.insert_unique(hash(node), formula, |&it| hash(&self.nodes[it]));
+            formula
+        })
     }
 }
 
@@ -114,7 +136,7 @@ impl Domain for Formulas {
     type Bits = Formula;
 
     fn constant(&mut self, width: Width, bits: u128) -> Formula {
-        self.make(Step::Constant(bits as u64, (bits >> 64) as u64), width, &[])
+        self.share(&Node::new(Step::Constant(bits as u64, (bits >> 64) as u64), width, &[]))
     }
 
     fn binary(&mut self, op: Primitive, width: Width, mut a: Formula, mut b: Formula) -> Formula {

@@ -44,8 +44,8 @@ impl Terms {
         b: Term,
     ) -> Option<Term> {
         let set = outcomes(condition);
-        if a > b {
-            let mirrored = set & (EQUAL | UNORDERED) | (set & LESS) << 2 | (set & GREATER) >> 2;
+        let mirrored = set & (EQUAL | UNORDERED) | (set & LESS) << 2 | (set & GREATER) >> 2;
+        if (a, set) > (b, mirrored) {
             return self.has_outcome(mirrored, b, a);
         }
         let opposite =

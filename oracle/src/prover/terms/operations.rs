@@ -131,6 +131,7 @@ impl Terms {
                 let negated = self.known(b)?.wrapping_neg();
                 Some(self.with(Op::Add, a, negated))
             }
+            Op::Mul if self.known(b) == Some(0) && self.is_defined(a) => Some(b),
             Op::Mul => {
                 let factor = self.known(b).filter(|factor| factor.is_power_of_two())?;
                 self.is_defined(a).then(|| self.with(Op::Shl, a, factor.ilog2().into()))
@@ -157,6 +158,7 @@ impl Terms {
         match op {
             Op::URem | Op::SRem | Op::SDiv => self.by_quotient(op, a, b),
             Op::Select => self.spell_select(a, b, c),
+            Op::SIToF => self.applied(a, Op::SExt).map(|narrow| self.op(op, width, &narrow[..1])),
             Op::FNeg => Some(self.with(Op::Xor, a, width.sign_bit())),
             Op::FAbs => Some(self.with(Op::And, a, !width.sign_bit())),
             Op::CopySign => {

@@ -11,7 +11,7 @@ use phizz_ir::{EntityRef, Op, Op::*, Width};
 use pool::{Pool, VALUATIONS};
 use std::collections::HashSet;
 
-const SEEDS: u64 = 1000;
+const SEEDS: u64 = 600;
 
 /// Grows a pool and checks all that is said of it. Gives the kinds that had sharper forms.
 fn check(seed: u64, widths: &'static [u32], ops: &[Op]) -> Vec<Kind> {
@@ -80,7 +80,8 @@ fn terms_mean_what_their_operations_do() {
     let ops = all_operations();
     let narrow = (0..SEEDS).flat_map(|seed| check(seed, &[1, 2, 4, 4, 8, 8], &ops));
     let wide = (0..SEEDS).flat_map(|seed| check(seed, &[1, 16, 32, 32, 64, 64], &ops));
-    let sharpened: HashSet<Kind> = narrow.chain(wide).collect();
+    let wider = (0..SEEDS / 2).flat_map(|seed| check(seed, &[1, 64, 72, 128, 128], &ops));
+    let sharpened: HashSet<Kind> = narrow.chain(wide).chain(wider).collect();
     let expected =
         [Mul, UDiv, SDiv, URem, Shl, Fshr, UMin, SMax, Abs, Clz, Ctz, USubSat, UIToF, FToUI];
     assert_eq!(expected.map(|op| sharpened.contains(&Kind::Op(op))), [true; 14]);

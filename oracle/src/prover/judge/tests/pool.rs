@@ -42,7 +42,8 @@ impl Pool {
 
     /// Often a boundary, for integers or for floats.
     fn number(&mut self, width: Width) -> u128 {
-        let (bit, noise) = (1 << self.below(width.bits() as usize), mix(self.noise, 2).into());
+        let (bit, noise) = (1 << self.below(width.bits() as usize), mix(self.noise, 2));
+        let noise = u128::from(noise) << 64 | u128::from(mix(noise, 3));
         let float = [0.0, -0.5, 1.0, 255.5, 3e9, -3e9, 1e19, f64::NAN][self.below(8)];
         let float =
             if width.bits() == 32 { (float as f32).to_bits().into() } else { float.to_bits() };
@@ -109,6 +110,11 @@ impl Pool {
         let is_float = |width: Width| matches!(width.bits(), 32 | 64);
         match (op, op.typing()) {
             (Op::Bswap, _) if width.bits() % 16 != 0 => {}
+            (Op::Mul, _) if width == Width::MAX => {
+                let (product, half) = (self.apply(op, width, &[a, b]), self.constant(width, 64));
+                let high = self.apply(Op::LShr, width, &[product, half]);
+                self.apply(Op::Trunc, Width::of(64), &[high]);
+            }
             (Op::Bitcast, _) => self.freeze(width, a),
             (Op::Shl, _) if self.below(4) == 0 => self.test_bit(width, a, b),
             (Op::Or, _) if self.below(3) == 0 => self.take_apart(width, a),

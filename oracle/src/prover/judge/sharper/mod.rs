@@ -4,14 +4,62 @@
 //! whatever refines it refines the operation. Most rest on this: a product, a quotient, an order or
 //! a count is undefined as a whole, or from some bit upwards, if a bit of an input is.
 
+mod definitions;
+mod floats;
+mod halves;
+
 use crate::prover::terms::{Kind, Poison, Term, Terms};
 use phizz_ir::{IntCond, Op, Width};
 use smallvec::{SmallVec, smallvec};
 
+/// The width of a register. Machines convert such a number to and from floats only as a signed one.
+const WORD: Width = Width::of(64);
+
+type Forms = SmallVec<[Term; 2]>;
+
 /// Terms that refine `term`.
-pub(super) fn sharper_forms(terms: &mut Terms, term: Term) -> SmallVec<[Term; 2]> {
+pub(super) fn sharper_forms(terms: &mut Terms, term: Term) -> Forms {
     let node = terms[term];
-    let ([a, b, c], Kind::Op(op)) = (node.inputs, node.kind) else { return smallvec![] };
+    let mut forms = match node.kind {
+        Kind::Op(op) => of_operation(terms, op, term),
+        Kind::Extract(offset) => of_slice(terms, node.inputs[0], offset.into(), node.width),
+        _ => smallvec![],
+    };
+    if let Kind::Op(op) = node.kind
+        && op.arity() == 2
+        && terms.width(node.inputs[0]) > WORD
+        && terms.facts(term).poison == Poison::Never
+    {
+        forms.extend(halves::forms(terms, op, node.inputs[0], node.inputs[1]));
+    }
+    forms.retain(|form| *form != term);
+    forms
+}
+
+/// Logic works bit by bit, and the low bits of a sum or a product come from low bits alone.
+fn of_slice(terms: &mut Terms, whole: Term, offset: u32, width: Width) -> Forms {
+    let ([a, b, c], Kind::Op(op)) = (terms[whole].inputs, terms[whole].kind) else {
+        return smallvec![];
+    };
+    let forms = sharper_forms(terms, whole);
+    let mut forms: Forms = forms.into_iter().map(|it| terms.extract(it, offset, width)).collect();
+    if op == Op::Mul && offset == WORD.bits() && width == WORD {
+        return forms.into_iter().chain(halves::with_idle_products(terms, whole)).collect();
+    }
+    let mut slice = |term| terms.extract(term, offset, width);
+    let inputs = match op {
+        Op::And | Op::Or | Op::Xor => [slice(a), slice(b), c],
+        Op::Add | Op::Sub | Op::Mul if offset == 0 => [slice(a), slice(b), c],
+        Op::Select => [a, slice(b), slice(c)],
+        _ => return forms,
+    };
+    forms.push(terms.op(op, width, &inputs[..op.arity()]));
+    forms
+}
+
+fn of_operation(terms: &mut Terms, op: Op, term: Term) -> Forms {
+    let node = terms[term];
+    let [a, b, c] = node.inputs;
     let number = (op.arity() == 2).then(|| terms.known(b)).flatten();
     let form = match op {
         Op::Sub | Op::Xor if a == b => Some(terms.constant(node.width, 0)),
@@ -33,30 +81,29 @@ pub(super) fn sharper_forms(terms: &mut Terms, term: Term) -> SmallVec<[Term; 2]
         Op::UMin | Op::UMax | Op::SMin | Op::SMax => {
             return smallvec![extreme(terms, op, a, b), extreme(terms, op, b, a)];
         }
-        Op::Abs => {
-            let (is_negative, negated) =
-                (terms.with(Op::ICmp(IntCond::Slt), a, 0), terms.negate(a));
-            Some(terms.op(Op::Select, node.width, &[is_negative, negated, a]))
-        }
-        Op::USubSat | Op::UAddSat => Some(saturated(terms, op, a, b)),
+        Op::Abs
+        | Op::BitReverse
+        | Op::UAddO
+        | Op::SAddO
+        | Op::SSubO
+        | Op::UAddSat
+        | Op::SAddSat
+        | Op::USubSat
+        | Op::SSubSat => Some(definitions::by_definition(terms, op, term)),
         Op::Select if matches!(terms[a].kind, Kind::Op(Op::ICmp(_))) => {
-            let test = sharper_forms(terms, a).into_iter().find_map(|it| terms.known(it));
-            test.map(|test| if test == 1 { b } else { c })
+            let test = sharper_forms(terms, a).first().copied();
+            test.map(|test| terms.op(op, node.width, &[test, b, c]))
         }
-        Op::UIToF if terms.facts(a).zeros & terms.width(a).sign_bit() != 0 => {
-            Some(terms.op(Op::SIToF, node.width, &[a]))
+        Op::UMulHigh | Op::SMulHigh if node.width.bits() <= 32 => {
+            let wide = if node.width.bits() <= 16 { Width::of(32) } else { WORD };
+            let extension = if op == Op::UMulHigh { Op::ZExt } else { Op::SExt };
+            let [a, b] = [a, b].map(|input| terms.op(extension, wide, &[input]));
+            let product = terms.binary(Op::Mul, a, b);
+            Some(terms.extract(product, node.width.bits(), node.width))
         }
         Op::Ctz | Op::Clz => Some(bit_scan(terms, op, term)),
-        Op::UIToF if terms.width(a).bits() < 64 => {
-            return [32, 64]
-                .map(Width::of)
-                .into_iter()
-                .filter_map(|wide| {
-                    let input = (wide > terms.width(a)).then(|| terms.pad_with_zeros(a, wide))?;
-                    Some(terms.op(Op::SIToF, node.width, &[input]))
-                })
-                .collect();
-        }
+        Op::UIToF => return floats::from_unsigned(terms, a, node.width),
+        Op::FToUI if node.width == WORD => Some(floats::to_unsigned_word(terms, a)),
         // What fits the narrow type fits a wider signed one.
         Op::FToUI | Op::FToSI if node.width.bits() < 64 => {
             let wide = Width::of(if node.width.bits() < 32 { 32 } else { 64 });
@@ -65,7 +112,7 @@ pub(super) fn sharper_forms(terms: &mut Terms, term: Term) -> SmallVec<[Term; 2]
         }
         _ => None,
     };
-    form.into_iter().filter(|&form| form != term).collect()
+    form.into_iter().collect()
 }
 
 /// A count that is out of range leaves the result undefined, so only its low bits matter.
@@ -79,6 +126,9 @@ fn by_number(terms: &mut Terms, op: Op, a: Term, number: u128) -> Option<Term> {
     let width = terms.width(a);
     if op == Op::SDiv && number >= width.sign_bit() {
         return None;
+    } else if op == Op::UDiv && number > width.sign_bit() {
+        let fits_once = terms.with(Op::ICmp(IntCond::Uge), a, number);
+        return Some(terms.pad_with_zeros(fits_once, width));
     } else if op == Op::SDiv && terms.facts(a).zeros & width.sign_bit() != 0 && number != 0 {
         return Some(terms.with(Op::UDiv, a, number));
     }
@@ -150,16 +200,6 @@ fn extreme(terms: &mut Terms, op: Op, a: Term, b: Term) -> Term {
     };
     let takes_first = terms.compare(test, a, b);
     terms.op(Op::Select, terms.width(a), &[takes_first, a, b])
-}
-
-fn saturated(terms: &mut Terms, op: Op, a: Term, b: Term) -> Term {
-    let (test, plain, limit) = match op {
-        Op::UAddSat => (Op::UAddO, Op::Add, u128::MAX),
-        _ => (Op::USubO, Op::Sub, 0),
-    };
-    let (width, wrapped) = (terms.width(a), terms.binary(plain, a, b));
-    let (overflows, limit) = (terms.op(test, Width::BIT, &[a, b]), terms.constant(width, limit));
-    terms.op(Op::Select, width, &[overflows, limit, wrapped])
 }
 
 /// A `count` of zeros, by way of a search for the first set bit that is undefined if there is none.

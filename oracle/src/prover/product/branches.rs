@@ -14,6 +14,8 @@ use std::rc::Rc;
 
 /// How often a path may fork on a condition that only one function tests.
 const FORKS_ALONE: u32 = 10;
+/// How far back a path is searched for what decides such a condition.
+const RECENT_CLAIMS: usize = 64;
 
 /// One way on for a function that moves alone.
 struct Way {
@@ -302,7 +304,8 @@ impl Walk<'_, '_> {
         if self.judge.terms.width(selector) != Width::BIT {
             return None;
         }
-        let given = &self.sides[SOURCE].log.claims;
+        let claims = &self.sides[SOURCE].log.claims;
+        let given = &claims[claims.len().saturating_sub(RECENT_CLAIMS)..];
         let opposite = self.judge.terms.not(selector);
         let mut is_zero = |bit| match has_forked {
             true => self.judge.follows(Claim::Zero(bit), given, 0),

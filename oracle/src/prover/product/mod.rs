@@ -13,6 +13,8 @@ mod graph;
 mod infer;
 mod invariant;
 mod ranges;
+mod settle;
+mod strategy;
 mod unroll;
 mod walk;
 
@@ -23,6 +25,7 @@ use super::terms::{Facts, Kind, Term};
 use crate::analysis::refill;
 use crate::interpreter::{Image, Input};
 use phizz_ir::{Function, Inst, Properties, Width};
+use strategy::{Cuts, Strategy};
 use unroll::Unrolling;
 use walk::Walk;
 
@@ -35,31 +38,6 @@ const FUEL_PER_OPERAND: usize = 400;
 const SPARE_FUEL: usize = 20_000;
 /// The most that a search for a counterexample may do.
 const SEARCH_FUEL: usize = 60_000;
-
-/// Where cuts are made. Any choice gives a sound proof, but not every one gives a proof.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Cuts {
-    /// Before the first branch or event after paths have met. This suits duplicated blocks.
-    Branches,
-    /// Where both functions enter a block with several predecessors.
-    Joins,
-    /// The same, but only at blocks that have the same number in both.
-    SameBlocks,
-}
-
-/// How one attempt goes about it.
-#[derive(Clone, Copy)]
-struct Strategy {
-    cuts: Cuts,
-    means: Means,
-}
-
-impl Strategy {
-    /// Whether to do all that is only needed when the two compute with different instructions.
-    fn is_thorough(self) -> bool {
-        self.means >= Means::Rules
-    }
-}
 
 /// What a proof could not show, and the instruction that each function had come to.
 #[derive(Clone, Copy, Debug)]
@@ -98,22 +76,13 @@ impl Product {
         self.prepare(functions);
         let at = entries(functions);
         self.check_frames(functions).map_err(|obstacle| Gap { obstacle, at })?;
-        let [source, target] = self.sides.each_ref().map(|side| &side.code.survey);
-        let first = if source.has_target_code != target.has_target_code {
-            (Cuts::SameBlocks, Means::Rules)
-        } else if source.switches > target.switches {
-            // A cut at a switch would part it from what the first of its tests has computed.
-            (Cuts::SameBlocks, Means::Equality)
-        } else {
-            (Cuts::Branches, Means::Equality)
-        };
-        let later = [Cuts::SameBlocks, Cuts::Joins, Cuts::Branches].map(|it| (it, Means::Solver));
+        let surveys = self.sides.each_ref().map(|side| &side.code.survey);
         let mut gaps = Vec::new();
-        for (cuts, means) in [first].into_iter().chain(later) {
+        for strategy in strategy::attempts(functions, surveys) {
             if judge.is_exhausted() {
                 break;
             }
-            let (graph, mut walk) = self.start(judge, image, functions, Strategy { cuts, means });
+            let (graph, mut walk) = self.start(judge, image, functions, strategy);
             match graph.prove(&mut walk) {
                 Ok(()) => return Ok(()),
                 Err(gap) => gaps.push(gap),

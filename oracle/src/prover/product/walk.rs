@@ -2,14 +2,14 @@
 
 use super::ranges::Pivot;
 use super::unroll::Unrolling;
-use super::{Cuts, Gap, SIDES, SOURCE, Side, Strategy, TARGET};
+use super::{Gap, SIDES, SOURCE, Side, Strategy, TARGET};
 use crate::interpreter::Image;
 use crate::prover::Obstacle;
 use crate::prover::claim::Claim;
 use crate::prover::code::{Executor, Exit, Place, Rules, Stop};
 use crate::prover::judge::Judge;
 use crate::prover::terms::Term;
-use phizz_ir::{Block, EntityRef, Function, Inst, Opcode};
+use phizz_ir::{EntityRef, Function, Inst};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -314,28 +314,12 @@ impl Walk<'_, '_> {
             cursor.merged |= function.predecessors(block).len() > 1;
             if let Some(first) = self.executor(side).enter(from, block)? {
                 cursor.at = first;
-                if self.waits_in(side, block) {
+                if self.strategy.cuts.waits_in(self.functions, side, block) {
                     cursor.state = State::Joined;
                 }
                 return Ok(());
             }
             (from, to) = (block, function.next_block(block));
-        }
-    }
-
-    fn waits_in(&self, side: usize, block: Block) -> bool {
-        let is_join = |side: usize| self.functions[side].predecessors(block).len() > 1;
-        let has_code = |function: &Function| {
-            block.index() < function.block_bound()
-                && function.has_block(block)
-                && function
-                    .last_inst(block)
-                    .is_some_and(|last| function.opcode(last) != Opcode::Phi)
-        };
-        match self.strategy.cuts {
-            Cuts::Branches => false,
-            Cuts::Joins => is_join(side),
-            Cuts::SameBlocks => self.functions.into_iter().all(has_code) && is_join(SOURCE),
         }
     }
 
@@ -374,48 +358,6 @@ impl Walk<'_, '_> {
         self.settle(path)?;
         self.match_worlds()?;
         Ok(Progress::Arrived)
-    }
-
-    /// Checks that the target's memory refines the source's, which may then stand for both.
-    pub fn match_worlds(&mut self) -> Result<Term, Obstacle> {
-        let [source, target] = &mut *self.sides;
-        if !self.judge.refines_given(source.log.world, target.log.world, &source.log.claims) {
-            return Err(Obstacle::Memory);
-        }
-        target.log.world = source.log.world;
-        Ok(source.log.world)
-    }
-
-    /// Checks that the target traps as the source does, and has no undefined behaviour of its own.
-    pub fn settle(&mut self, path: &mut Path) -> Result<(), Obstacle> {
-        let [source, target] = self.sides.each_ref().map(|side| &side.log);
-        // What the source does after a trap excuses nothing that the target does before it.
-        let before = |traps| &source.claims[..source.claims.partition_point(|it| it.1 <= traps)];
-        if source.traps.len() != target.traps.len() {
-            return Err(Obstacle::Traps);
-        }
-        for index in
-            std::mem::replace(&mut path.traps_matched, source.traps.len())..source.traps.len()
-        {
-            let (ours, theirs) = (source.traps[index], target.traps[index]);
-            if !self.judge.refines_given(ours.0, theirs.0, before(index))
-                || !self.judge.refines_given(ours.1, theirs.1, before(index))
-            {
-                return Err(Obstacle::Traps);
-            }
-        }
-        // The two mostly make the same claims in nearly the same order.
-        let mut near = path.first_access;
-        for &(claim, traps) in &target.claims[path.claims_shown..] {
-            let given = before(traps);
-            match claim.find_near(given, path.first_access, near) {
-                Some(index) => near = index,
-                None if self.judge.follows(claim, given, path.first_access) => {}
-                None => return Err(Obstacle::UndefinedBehaviour),
-            }
-        }
-        path.claims_shown = target.claims.len();
-        Ok(())
     }
 }
 

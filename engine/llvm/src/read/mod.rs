@@ -106,26 +106,30 @@ pub fn read_in_parallel(text: &str, jobs: NonZeroUsize) -> Result<Imported, Sour
     read_module(text, jobs, false)
 }
 
-/// [`read_in_parallel`], for a module that is to become an x86-64 object. `x86_fp80` is read too,
-/// as calls that only the object gives a meaning.
+/// [`read_in_parallel`], for a module that is to become an x86-64 object. The common intrinsics of
+/// SSE2 are read too, and `x86_fp80`, as calls that only the object gives a meaning.
 pub fn read_for_object(text: &str, jobs: NonZeroUsize) -> Result<Imported, SourceError> {
     read_module(text, jobs, true)
 }
 
-fn read_module(text: &str, jobs: NonZeroUsize, has_x87: bool) -> Result<Imported, SourceError> {
+fn read_module(
+    text: &str,
+    jobs: NonZeroUsize,
+    is_for_object: bool,
+) -> Result<Imported, SourceError> {
     /// A thread does not pay for less.
     const BYTES_PER_THREAD: usize = 1 << 18;
-    let (parser, outline, scope) = survey(text, has_x87)?;
+    let (parser, outline, scope) = survey(text, is_for_object)?;
     Ok(assemble::module(parser, outline, scope, jobs.get().min(1 + text.len() / BYTES_PER_THREAD))?)
 }
 
 /// The two passes that come before any body or initializer is read.
-fn survey(text: &str, has_x87: bool) -> Result<(Parser<'_>, Outline<'_>, Scope<'_>), SourceError> {
+fn survey(text: &str, is_for_object: bool) -> Result<(Parser<'_>, Outline<'_>, Scope<'_>), SourceError> {
     if text.len() >= u32::MAX as usize {
         return Err(SourceError::new(0..0, "the file is larger than 4 GiB"));
     }
     let mut parser = Parser::new(text);
-    parser.types.has_x87 = has_x87;
+    parser.types.is_for_object = is_for_object;
     let outline = Outline::read(&mut parser)?;
     let scope = Scope::declare(&mut parser, &outline)?;
     Ok((parser, outline, scope))

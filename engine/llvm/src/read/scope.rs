@@ -35,7 +35,7 @@ impl<'t> Scope<'t> {
             };
             scope.item_symbols.push(symbol);
         }
-        if declarer.parser.types.has_x87 {
+        if declarer.parser.types.is_for_object {
             declarer.library.extend(X87_FUNCTIONS.map(|name| (name.into(), Signature::default())));
         }
         for (name, signature) in &declarer.library {

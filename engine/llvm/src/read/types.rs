@@ -120,8 +120,8 @@ struct Entry {
 #[derive(Clone, Default)]
 pub struct Types {
     pub data_layout: DataLayout,
-    /// Whether `x86_fp80` is read as [`Ty::X87`], or is foreign.
-    pub has_x87: bool,
+    /// Whether what only x86-64 has is read. Otherwise `x86_fp80` is foreign.
+    pub is_for_object: bool,
     entries: PrimaryMap<ShapeRef, Entry>,
     interned: FxHashMap<Shape, ShapeRef>,
 }

@@ -275,7 +275,11 @@ impl<'t> Lowering<'t, '_> {
         match (token.kind, self.parser.word()) {
             (Kind::Label | Kind::CloseBrace, _) => self.parser.expected("a terminator"),
             (_, "musttail") => unsupported("a `musttail` call"),
-            (Kind::Word, word) => unsupported(format!("the instruction `{word}`")),
+            (
+                _,
+                word @ ("addrspacecast" | "catchswitch" | "catchpad" | "catchret" | "cleanuppad"
+                | "cleanupret"),
+            ) => unsupported(format!("the instruction `{word}`")),
             _ => self.parser.expected("an instruction"),
         }
     }

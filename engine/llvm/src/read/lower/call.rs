@@ -140,7 +140,9 @@ impl<'t> Lowering<'t, '_> {
             if short == "experimental.noalias.scope.decl" {
                 return self.parser.skip_group(Kind::OpenParen).map(|()| Callee::Done);
             }
-            let intrinsic = Intrinsic::named(short).map(|it| Callee::Intrinsic(it, token));
+            let intrinsic = Intrinsic::named(short)
+                .or_else(|| Intrinsic::of_x86(short).filter(|_| self.parser.types.is_for_object))
+                .map(|it| Callee::Intrinsic(it, token));
             return intrinsic.ok_or_else(|| unsupported(format!("the intrinsic `{name}`")));
         }
         self.value(Type::Ptr.into()).map(|value| Callee::Address(self.lane(value, 0)))

@@ -3,11 +3,12 @@
 use super::expand::Expansion;
 use super::library::Library;
 use super::masked::Masked;
+use super::sse::Sse;
 use super::{Lowering, Scalars, Value};
 use crate::read::problem::{Result, malformed, unsupported};
 use crate::read::syntax::Promises;
 use crate::read::types::Ty;
-use phizz_ir::{Access, Constant, IntCond, Op, Opcode, Operand, Type};
+use phizz_ir::{Access, Align, Constant, IntCond, MemoryOrder, Op, Opcode, Operand, Type};
 
 #[derive(Clone, Copy)]
 pub enum Intrinsic {
@@ -22,6 +23,7 @@ pub enum Intrinsic {
     ReduceFrom(Op),
     /// The top bit of each lane, packed into an integer.
     SignBits,
+    Sse(Sse),
     Masked(Masked),
     Library(Library),
     Lifetime(Opcode),
@@ -31,6 +33,8 @@ pub enum Intrinsic {
     /// An instruction with so many pointers as inputs, and no result.
     Effect(Opcode, usize),
     StackSave,
+    /// An address in the frame, which serves to measure the stack's depth.
+    FrameAddress,
     VaCopy,
     LoadRelative,
     TypeId,
@@ -65,6 +69,18 @@ impl Intrinsic {
             | Effect(..) | StackSave | Identity => true,
             _ => false,
         }
+    }
+
+    /// One of the further intrinsics that an object for x86-64 may use.
+    pub fn of_x86(name: &str) -> Option<Self> {
+        Some(match stem(name) {
+            "x86.sse2.mfence" | "x86.sse2.lfence" | "x86.sse.sfence" => {
+                Self::Effect(Opcode::Fence(MemoryOrder::SeqCst), 0)
+            }
+            "clear_cache" => Self::Nothing,
+            "frameaddress" => Self::FrameAddress,
+            _ => Self::Sse(Sse::named(name.strip_prefix("x86.")?)?),
+        })
     }
 
     /// The intrinsic whose name is `llvm.` followed by `name`.
@@ -162,6 +178,15 @@ impl Lowering<'_, '_> {
             Intrinsic::SignBits => self.sign_bits(exactly::<1>(arguments)?[0]),
             Intrinsic::Masked(masked) => self.masked(masked, arguments),
             Intrinsic::Library(library) => self.library_call(library, ty, arguments),
+            Intrinsic::Sse(sse) => self.sse(sse, ty, arguments),
+            Intrinsic::FrameAddress => {
+                let level = self.as_integer(exactly::<1>(arguments)?[0])?;
+                if self.code.function.as_bits(level) != Some(0) {
+                    return Err(unsupported("the address of a caller's frame"));
+                }
+                let address = self.code.slot(1, Align::BYTE);
+                Ok(self.make(Type::Ptr.into(), [address]))
+            }
             Intrinsic::StackSave => {
                 let mark = self.code.builder().value(Opcode::StackSave, Type::Ptr, &[]);
                 Ok(self.make(Type::Ptr.into(), [mark]))

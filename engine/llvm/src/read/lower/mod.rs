@@ -16,6 +16,7 @@ mod library;
 mod locals;
 mod masked;
 mod memory;
+mod sse;
 mod value;
 mod vector;
 mod wide;

@@ -61,7 +61,7 @@ impl Parser<'_> {
 
     fn keyword_type(&mut self) -> Result<Ty> {
         let word = self.word();
-        let has_x87 = self.types.has_x87;
+        let is_for_object = self.types.is_for_object;
         let mut foreign = |bits| self.types.intern(Shape::Foreign(word.into(), bits));
         let ty = match word {
             "void" => Ty::Void,
@@ -69,7 +69,7 @@ impl Parser<'_> {
             "double" => Type::F64.into(),
             "half" | "bfloat" => foreign(Some(16)),
             "x86_mmx" => foreign(Some(64)),
-            "x86_fp80" if has_x87 => Ty::X87,
+            "x86_fp80" if is_for_object => Ty::X87,
             "x86_fp80" => foreign(Some(80)),
             "fp128" | "ppc_fp128" => foreign(Some(128)),
             "label" | "metadata" | "token" | "x86_amx" | "target" => foreign(None),

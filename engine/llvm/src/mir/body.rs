@@ -128,6 +128,9 @@ fn header(line: &str) -> Option<Block<'_>> {
 }
 
 fn instruction<'t>(file: &'t str, line: &'t str) -> Result<Instruction<'t>, &'static str> {
+    if outside_quotes(line).last().is_some_and(|(.., depth)| depth > 0) {
+        return Err("a bracket in this instruction is not closed");
+    }
     let (code, memory) = split_outside(line, "::").unwrap_or((line, ""));
     let first_word = code.split_whitespace().next().unwrap_or_default();
     let (defs, mut rest) =

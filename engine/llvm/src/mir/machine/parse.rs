@@ -6,6 +6,7 @@ use phizz_ir::SourceError;
 
 /// The widest register, and the longest range of names.
 const LIMIT: u32 = 8192;
+const NAME_BYTES: usize = 256;
 
 /// The word at fault, and what is wrong with it.
 pub type Outcome<'t, T = ()> = Result<T, (&'t str, String)>;
@@ -39,7 +40,9 @@ fn located<T>(text: &str, outcome: Outcome<'_, T>) -> Result<T, SourceError> {
 
 pub fn target_name(text: &str) -> Result<&str, SourceError> {
     let entries = located(text, entries(text))?;
-    let name = entries.iter().find_map(|entry| entry.heading.strip_prefix("target "));
+    let name = entries
+        .iter()
+        .find_map(|entry| entry.heading.strip_prefix("target")?.strip_prefix([' ', '\t']));
     name.map(str::trim).ok_or_else(|| SourceError::new(0..0, "there is no `target NAME:` line"))
 }
 
@@ -80,9 +83,11 @@ fn rest<'t>(words: &[&'t str]) -> Outcome<'t, Rest> {
 
 /// The names that a word such as `r{8..15}d=r{8..15}` stands for.
 fn expand(word: &str) -> Outcome<'_, Vec<String>> {
-    let Some((inner, _)) = word.split_once('{').and_then(|(_, rest)| rest.split_once('}')) else {
-        return Ok(vec![word.into()]);
-    };
+    if word.len() > NAME_BYTES {
+        return Err((word, format!("a name may have at most {NAME_BYTES} bytes")));
+    }
+    let Some((_, rest)) = word.split_once('{') else { return Ok(vec![word.into()]) };
+    let Some((inner, _)) = rest.split_once('}') else { return expected(word, "a closing `}`") };
     let (numbers, braces) = (range(inner)?, format!("{{{inner}}}"));
     Ok((numbers.start..=numbers.end).map(|it| word.replace(&braces, &it.to_string())).collect())
 }

@@ -1,7 +1,7 @@
 //! The files of raw bytes that libFuzzer and honggfuzz leave.
 
 use super::flags::PlanFlags;
-use super::load::{Format, files_under};
+use super::load::{files_under, is_case};
 use anyhow::{Context, Result};
 use phizz::targets::{Crash, Runner, Target};
 use phizz::{Campaign, Case, Engine, Plan};
@@ -29,7 +29,7 @@ pub struct Artifact {
 impl ArtifactFlags {
     /// The case files and artifacts that `paths` name or hold.
     pub fn files(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let wanted = |file: &Path| Format::of(file).is_some() || !self.targets(file).is_empty();
+        let wanted = |file: &Path| is_case(file) || !self.targets(file).is_empty();
         Ok(paths.iter().map(|path| files_under(path, wanted)).collect::<Result<Vec<_>>>()?.concat())
     }
 

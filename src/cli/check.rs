@@ -94,12 +94,9 @@ fn check_file(
     let studied = campaign.subject.study(is_llvm.then(|| loaded.text()), campaign.jobs);
     studied.with_context(|| loaded.name.clone())?;
     let (module, shard) = (&loaded.file.module, arguments.campaign.shard);
-    // Another subject's passes and options mean nothing to this one.
-    let own_plan =
-        (loaded.file.subject() == campaign.subject.name()).then(|| loaded.file.plan.clone());
     let plan = arguments
         .plan
-        .over(&own_plan.unwrap_or_default(), &*campaign.subject)
+        .for_file(&loaded.file, &*campaign.subject)
         .with_context(|| loaded.name.clone())?;
     let cases = Given {
         plan,
@@ -119,9 +116,9 @@ fn check_file(
 fn show(arguments: &Arguments, summary: &Summary) -> Result<()> {
     let tally = &summary.tally;
     let functions = tally.cases + summary.skipped.len() as u64;
-    report::show_new_findings(summary, arguments.campaign.json)?;
     tally.proofs.iter().try_for_each(|it| proofs::show(it, "function", arguments.campaign.json))?;
     if arguments.campaign.json {
+        report::show_new_findings(summary, true)?;
         let own =
             json!({ "functions": functions, "checked": tally.cases, "skipped": summary.skipped });
         return output::json(&report::summary_json(summary, own));
@@ -130,10 +127,14 @@ fn show(arguments: &Arguments, summary: &Summary) -> Result<()> {
         .skipped
         .iter()
         .try_for_each(|skipped| output::line(format_args!("skipped {skipped}")))?;
+    if tally.cases == 0 {
+        return output::line(format_args!("checked 0 of {}", counted(functions, "function")));
+    }
     output::line(format_args!("{}\n", report::pass_table(tally, "functions")))?;
     if arguments.stats {
         output::line(format_args!("{}\n", report::counter_table(&tally.counters)))?;
     }
+    report::show_new_findings(summary, false)?;
     output::line(format_args!(
         "checked {} of {} in {:.1} s, running {} of their blocks: {}",
         indicatif::HumanCount(tally.cases),

@@ -5,10 +5,10 @@ use super::output;
 use super::proofs::SolverFlags;
 use anyhow::{Context, Result, ensure};
 use phizz::generator::{Features, Settings};
-use phizz::{Campaign, Guard, Plan, Shard, Subject, Summary, did_you_mean};
+use phizz::{Campaign, CaseFile, Guard, Plan, Shard, Subject, Summary, did_you_mean};
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -44,6 +44,12 @@ impl PlanFlags {
             self.fault.iter().fold(base.overridden_by(&own), |plan, fault| plan.with_fault(fault));
         subject.validate(&plan)?;
         Ok(plan)
+    }
+
+    /// The plan for `file`. Another subject's passes and options mean nothing to this one.
+    pub fn for_file(&self, file: &CaseFile, subject: &dyn Subject) -> Result<Plan> {
+        let is_own = file.subject() == subject.name();
+        self.over(&if is_own { file.plan.clone() } else { Plan::default() }, subject)
     }
 }
 
@@ -121,9 +127,9 @@ pub struct CampaignFlags {
     /// Save findings as they are found, without reducing them
     #[arg(long)]
     no_reduce: bool,
-    /// Where findings go; nothing there is overwritten
-    #[arg(long, value_name = "DIR", default_value = "findings")]
-    out: PathBuf,
+    /// Where findings go; nothing there is overwritten [default: findings]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     /// Write the page that lists findings and coverage here [default: in --out, after a finding]
     #[arg(long, value_name = "FILE")]
     index: Option<PathBuf>,
@@ -138,18 +144,24 @@ pub struct CampaignFlags {
 }
 
 impl CampaignFlags {
+    fn out(&self) -> &Path {
+        self.out.as_deref().unwrap_or(Path::new("findings"))
+    }
+
     /// Writes the campaign's index page, if there is a reason to.
     pub fn write_index(&self, summary: &Summary, title: &str) -> Result<()> {
         if let Some(path) = &self.index {
             output::write_result(Some(path), &summary.index_page(title, path))?;
         } else if summary.new_findings().any(|finding| finding.file.is_some()) {
-            let path = summary.save_index_page(title, &self.out)?;
+            let path = summary.save_index_page(title, self.out())?;
             output::message(format_args!("findings and coverage: {}", path.display()));
         }
         Ok(())
     }
 
     pub fn campaign(&self, subject: Arc<dyn Subject>) -> Result<Campaign> {
+        // A run may take all night, and should not find this out at its end.
+        self.out.as_deref().map_or(Ok(()), output::require_writable)?;
         let mut campaign = self.workers.campaign(subject)?;
         // Only a case that still fails stands for a finding, so that a fixed bug hides nothing.
         let mut known = Vec::new();
@@ -171,7 +183,7 @@ impl CampaignFlags {
         campaign.time_limit = self.time;
         campaign.reduce = !self.no_reduce;
         campaign.stop_at_first_finding = self.fail_fast;
-        campaign.out = Some(self.out.clone());
+        campaign.out = Some(self.out().to_owned());
         Ok(campaign)
     }
 }

@@ -57,16 +57,19 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     let (seed, progress) =
         (cases.seed, progress::reporter(cases.shard.share_of(cases.count), campaign.time_limit));
     let summary = report::salvage(campaign.fuzz(cases, progress))?;
-    report::show_new_findings(&summary, arguments.campaign.json)?;
     summary
         .tally
         .proofs
         .iter()
         .try_for_each(|it| proofs::show(it, "case", arguments.campaign.json))?;
     if arguments.campaign.json {
+        report::show_new_findings(&summary, true)?;
         output::json(&to_json(&summary, seed))?;
     } else {
-        output::line(closing_table(&summary, seed, arguments.stats))?;
+        // The findings come last, so that the tables do not push them off the screen.
+        output::line(format_args!("{}\n", closing_table(&summary, arguments.stats)))?;
+        report::show_new_findings(&summary, false)?;
+        output::line(closing_line(&summary, seed))?;
     }
     let title = format!("Fuzzing {} with seed {seed}", campaign.subject.variant(&Plan::default()));
     arguments.campaign.write_index(&summary, &title)?;
@@ -103,7 +106,7 @@ fn native_line(tally: &phizz::Tally) -> Option<String> {
         .then(|| format!("machine code ran on {}{skipped}", counted(judged, "input")))
 }
 
-fn closing_table(summary: &Summary, seed: u64, stats: bool) -> String {
+fn closing_table(summary: &Summary, stats: bool) -> String {
     let tally = &summary.tally;
     let mut sections = vec![report::pass_table(tally, "cases"), shape_table(tally)];
     sections.extend(stats.then(|| report::counter_table(&tally.counters)));
@@ -133,15 +136,19 @@ fn closing_table(summary: &Summary, seed: u64, stats: bool) -> String {
     sections.extend(summary.skipped.first().map(|first| {
         format!("{} skipped: {}", counted(summary.skipped.len() as u64, "case"), first.reason)
     }));
-    sections.push(format!(
+    sections.join("\n\n")
+}
+
+fn closing_line(summary: &Summary, seed: u64) -> String {
+    let tally = &summary.tally;
+    format!(
         "seed {seed}: {} and {} in {:.1} s ({} a second): {}",
         counted(tally.cases, "case"),
         counted(tally.instructions, "instruction"),
         summary.elapsed.as_secs_f64(),
         HumanCount(summary.rate() as u64),
         report::verdict(summary),
-    ));
-    sections.join("\n\n")
+    )
 }
 
 /// The share of cases that had each shape, in several columns.

@@ -13,6 +13,14 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("fuzz --command 'python3 pass.py'", "Check a pass of your own, in any language"),
     ("fuzz --command 'opt -S -passes=simplifycfg' --format ll", "Check an LLVM pass"),
     ("fuzz --subject regalloc2", "Check regalloc2"),
+    (
+        "fuzz --llc 'llc-22 -O2' --time 60",
+        "Run what llc compiles, and compare it with the interpreter",
+    ),
+    (
+        "check --llc 'llc-22 -O2' --llc-pass greedy program.ll",
+        "Prove one pass of llc on a real program",
+    ),
     ("check program.ll", "Check every function of a real program"),
     ("check --passes phi-elim --json cases/", "Check one pass on a folder, for a script"),
     (

@@ -1,7 +1,8 @@
 //! Reading the user's files.
 
+use super::machine_ir::is_machine_ir;
 use super::output::Rendered;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use phizz::ir::{Function, Inst, SourceError, Span};
 use phizz::llvm::{FunctionSource, Imported, Omitted};
 use phizz::oracle::verifier::{Place, Verifier, Violation, verify_symbols};
@@ -12,6 +13,8 @@ use std::sync::Arc;
 
 /// The path that stands for standard input.
 const STDIN: &str = "-";
+/// How LLVM bitcode starts.
+const BITCODE: &[u8] = b"BC\xc0\xde";
 
 /// The text forms that code is read and written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -33,7 +36,8 @@ impl Format {
 
     /// For text with no file name to go by. Only LLVM IR has a line that starts in these ways.
     fn guess(text: &str) -> Self {
-        let starts = ["define ", "target triple =", "target datalayout =", "source_filename ="];
+        let starts =
+            ["define ", "define\t", "target triple =", "target datalayout =", "source_filename ="];
         let lines = text.trim_start_matches('\u{feff}').lines();
         let is_llvm = lines
             .map(str::trim_start)
@@ -65,6 +69,10 @@ fn name_of(path: &Path) -> String {
 pub fn read_text(path: &Path) -> Result<String> {
     let name = name_of(path);
     let bytes = read_bytes(path).with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        !bytes.starts_with(BITCODE),
+        "{name} is LLVM bitcode; `llvm-dis` turns it into text, which `clang -S -emit-llvm` also writes"
+    );
     let text = String::from_utf8(bytes).map_err(|invalid| {
         let at = invalid.utf8_error().valid_up_to();
         let error = SourceError::new(at..at + 1, "the file is not UTF-8 text");
@@ -85,6 +93,7 @@ impl Loaded {
         import: impl FnOnce(&str) -> Result<Imported, SourceError>,
     ) -> Result<Self> {
         let (name, format) = (name_of(path), Format::of_file(path, &text));
+        ensure!(!is_machine_ir(path), "{name} is machine IR, which only `phizz equiv` reads");
         let located = |error: SourceError| Rendered(error.render(&name, &text));
         let (mut skipped, mut omitted, mut sources, mut triple) = Default::default();
         let file = match format {
@@ -203,18 +212,33 @@ pub fn is_ours(triple: &str) -> bool {
     triple.is_empty() || matches!(parts.next(), Some("x86_64" | "amd64")) && is_linux
 }
 
-fn read_bytes(path: &Path) -> std::io::Result<Vec<u8>> {
-    if path != STDIN {
-        return std::fs::read(path);
-    }
+/// A file that is too large is refused unread, and an endless stream is cut off.
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let gibibytes: u64 = if Format::of(path) == Some(Format::Pz) { 1 } else { 4 };
+    let (limit, refusal) = (gibibytes << 30, || format!("it is larger than {gibibytes} GiB"));
     let mut bytes = Vec::new();
-    std::io::stdin().read_to_end(&mut bytes)?;
+    if path == STDIN {
+        std::io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
+    } else {
+        let file = std::fs::File::open(path)?;
+        let size = file.metadata()?.len();
+        ensure!(size <= limit, refusal());
+        bytes.try_reserve_exact(size as usize)?;
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    ensure!(bytes.len() as u64 <= limit, refusal());
     Ok(bytes)
 }
 
 /// The file that `path` names, or the `.pz` and `.ll` files under it, in order.
 pub fn case_files(path: &Path) -> Result<Vec<PathBuf>> {
-    files_under(path, |file| Format::of(file).is_some())
+    files_under(path, is_case)
+}
+
+/// Whether a file in a folder is a case. The LLVM IR that is saved beside a finding is not another.
+pub fn is_case(file: &Path) -> bool {
+    let is_attachment = || ["pz", "html"].iter().all(|it| file.with_extension(it).exists());
+    Format::of(file).is_some_and(|format| format == Format::Pz || !is_attachment())
 }
 
 /// The file that `path` names, or the `wanted` files under it, in order.

@@ -5,6 +5,7 @@ use super::equiv::{self, Outcome, Word};
 use super::load::read_text;
 use super::output::{self, Rendered};
 use anyhow::{Result, anyhow, ensure};
+use phizz::ir::SourceError;
 use phizz::llc::PassByPass;
 use phizz::llvm::mir::{Document, File, Machine, Machines};
 use phizz::mir::{Judge, Licence, Verdict, quote};
@@ -24,8 +25,7 @@ impl TargetFlags {
         let mut machines = Machines::built_in().clone();
         for path in &self.mir_target {
             let text = read_text(path)?;
-            let render =
-                |error: phizz::ir::SourceError| error.render(&path.display().to_string(), &text);
+            let render = |error: SourceError| error.render(&path.display().to_string(), &text);
             machines.add(&text).map_err(|error| Rendered(render(error)))?;
         }
         Ok(machines)
@@ -69,7 +69,7 @@ pub fn equiv(
         texts: [read_text(paths[0])?, read_text(paths[1])?],
     };
     let read =
-        |side: usize| File::read(&files.texts[side]).map_err(|error| files.render(side, &error));
+        |side: usize| read_whole(&files.texts[side]).map_err(|error| files.render(side, &error));
     let (parsed, machines) = ([read(0)?, read(1)?], flags.machines()?);
     let machine = |file: &File<'_>| {
         file.machine(&machines).map_err(|it| anyhow!("{it}; add one with --mir-target"))
@@ -107,11 +107,36 @@ pub fn equiv(
             "WARNING: the pass changed nothing: each function is the same in both files.",
         );
     }
-    equiv::show(&outcomes, json)
+    let status = equiv::show(&outcomes, json)?;
+    for side in (0..2).filter(|&side| status != Status::Held && is_left_open(&files.texts[side])) {
+        let (name, line) = (&files.names[side], files.texts[side].lines().count());
+        output::message(format_args!(
+            "note: {name}:{line}: the file ends without `...`; was it cut short?"
+        ));
+    }
+    Ok(status)
+}
+
+/// Whether an earlier document is closed, as `llc` closes all, and the last is not.
+fn is_left_open(text: &str) -> bool {
+    text.rfind("\n...") < text.rfind("\n---") && text.contains("\n...")
+}
+
+/// The last `...` may be left out, so only these two signs prove that a file was cut short.
+fn read_whole(text: &str) -> Result<File<'_>, SourceError> {
+    let (file, end) = (File::read(text)?, text.trim_end().len());
+    let cause = if file.functions.is_empty() {
+        "the file ends before its first function"
+    } else if is_left_open(text) && !text.ends_with('\n') {
+        "the file ends in the middle of a function"
+    } else {
+        return Ok(file);
+    };
+    Err(SourceError::new(end..end, cause))
 }
 
 impl Files {
-    fn render(&self, side: usize, error: &phizz::ir::SourceError) -> Rendered {
+    fn render(&self, side: usize, error: &SourceError) -> Rendered {
         Rendered(error.render(&self.names[side], &self.texts[side]))
     }
 

@@ -68,10 +68,16 @@ pub fn write_result(path: Option<&Path>, contents: &(impl AsRef<[u8]> + ?Sized))
         if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
             return std::fs::write(path, bytes);
         }
-        let folder = path.parent().unwrap_or(Path::new("."));
-        phizz::temporary_file(folder, bytes)?.persist(path).map(drop).map_err(io::Error::from)
+        phizz::whole_file::replace(path, bytes)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails now if `folder`, or the place where it would be made, takes no files.
+pub fn require_writable(folder: &Path) -> Result<()> {
+    let nearest = folder.ancestors().find(|it| it.exists()).unwrap_or(Path::new("."));
+    let tried = tempfile::tempfile_in(nearest).map_err(|error| io::Error::from(error.kind()));
+    tried.map(drop).with_context(|| format!("cannot write in {}", folder.display()))
 }
 
 /// Columns with no lines between them. Those in `numeric` are aligned to the right.

@@ -5,7 +5,7 @@ use super::load::Loaded;
 use super::subject::{self, SubjectFlags};
 use super::{Status, output};
 use anyhow::{Context, Result, bail};
-use phizz::{Given, Plan};
+use phizz::Given;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -45,10 +45,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             file.subject()
         )
     })?;
-    // Another subject's passes and options mean nothing to this one.
-    let own_plan = if file.subject() == subject.name() { &file.plan } else { &Plan::default() };
     let given =
-        Given { plan: arguments.plan.over(own_plan, &*subject)?, ..Given::new(name, file.clone()) };
+        Given { plan: arguments.plan.for_file(file, &*subject)?, ..Given::new(name, file.clone()) };
     let page = arguments.workers.campaign(subject)?.report(&given, entry)?;
     output::write_result(arguments.output.as_deref(), &page)?;
     Ok(Status::Held)

@@ -8,7 +8,7 @@ use super::subject::{self, SubjectFlags};
 use super::{Status, report};
 use anyhow::{Context, Result, bail, ensure};
 use phizz::reducer::{Verdict, reduce_module};
-use phizz::{Campaign, Given};
+use phizz::{Campaign, CaseFile, Given};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering::Relaxed;
@@ -76,14 +76,18 @@ fn with_oracles(
         campaign.subject = subject::of_file(&loaded.file)?.with_context(unknown)?;
     }
     let cases = Given {
-        plan: arguments.plan.over(&loaded.file.plan, &*campaign.subject)?,
+        plan: arguments.plan.for_file(&loaded.file, &*campaign.subject)?,
         ..Given::new(&loaded.name, loaded.file.clone())
     };
     let summary = report::salvage(campaign.check(cases, |_| {}))?;
     let Some(finding) = summary.findings.first() else {
         bail!("{} shows no finding, so there is nothing to reduce", loaded.name)
     };
-    Ok((finding.print(None), finding.case.function.size()))
+    let text = match arguments.output.as_deref().and_then(Format::of) {
+        Some(Format::Ll) => phizz::llvm::write(&CaseFile::from(finding.case.clone()).module)?,
+        _ => finding.print(None),
+    };
+    Ok((text, finding.case.function.size()))
 }
 
 fn with_command(command: &str, loaded: &Loaded, campaign: &Campaign) -> Result<(String, usize)> {
@@ -93,7 +97,7 @@ fn with_command(command: &str, loaded: &Loaded, campaign: &Campaign) -> Result<(
     } else {
         "candidate.pz"
     });
-    let print = |file: &phizz::CaseFile| match loaded.format {
+    let print = |file: &CaseFile| match loaded.format {
         Format::Pz => Ok(file.print("")),
         Format::Ll => phizz::llvm::write(&file.module),
     };

@@ -129,7 +129,11 @@ fn entry(arguments: &Arguments, loaded: &Loaded) -> Result<usize> {
         }
     }
     match (named, functions.len(), loaded.skipped.as_slice()) {
-        (Some(name), ..) => bail!("{} has no function `{name}`", loaded.name),
+        (Some(name), ..) => {
+            let hint =
+                phizz::did_you_mean(name, functions.iter().map(|it| symbols.name(it.symbol)));
+            bail!("{} has no function `{name}`{hint}", loaded.name)
+        }
         (None, 1, []) => Ok(0),
         (None, 0, []) => bail!("{} has no function", loaded.name),
         (None, 0, [skipped]) => bail!("cannot run {skipped}"),

@@ -27,6 +27,16 @@ pub fn of_file(file: &CaseFile) -> Result<Option<Arc<dyn Subject>>> {
     Ok(named(file.subject()))
 }
 
+/// A command is given in quotes, where the shell leaves `~` alone.
+fn with_home(command: &str) -> String {
+    let home = std::env::home_dir()
+        .and_then(|home| Some(shlex::try_quote(home.to_str()?).ok()?.into_owned()));
+    match (command.strip_prefix("~/"), home) {
+        (Some(rest), Some(home)) => format!("{home}/{rest}"),
+        _ => command.to_owned(),
+    }
+}
+
 #[derive(clap::Args)]
 pub struct SubjectFlags {
     /// The thing under test: phizz or regalloc2 [default: the one that a case file names, or phizz]
@@ -63,7 +73,7 @@ impl SubjectFlags {
             let presets =
                 PRESETS.iter().filter(|(name, _)| self.llc_stress.iter().any(|it| it == name));
             let command =
-                presets.fold(command.clone(), |command, (_, flags)| command + " " + flags);
+                presets.fold(with_home(command), |command, (_, flags)| command + " " + flags);
             return Ok(Some(match &self.llc_pass[..] {
                 [] => Arc::new(EndToEnd::new(&command)?),
                 passes => Arc::new(PassByPass::new(&command, passes, self.targets.machines()?)?),

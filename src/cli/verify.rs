@@ -1,7 +1,7 @@
 //! `phizz verify`.
 
 use super::Status;
-use super::load::Loaded;
+use super::load::{Loaded, case_files};
 use super::output::{self, counted};
 use anyhow::Result;
 use serde_json::json;
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The .pz or .ll files
+    /// The .pz or .ll files, or folders of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Print one JSON object on standard output
@@ -20,7 +20,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let (mut functions, mut violations, mut skipped, mut status) =
         (0, Vec::new(), Vec::new(), Status::Held);
-    for path in &arguments.files {
+    // What is not a folder is left for the reader to complain of, so that the rest is verified.
+    let named =
+        |path: &PathBuf| if path.is_dir() { case_files(path) } else { Ok(vec![path.clone()]) };
+    for path in &arguments.files.iter().map(named).collect::<Result<Vec<_>>>()?.concat() {
         let Ok(loaded) = Loaded::read(path).inspect_err(output::error) else {
             status = Status::BadInput;
             continue;

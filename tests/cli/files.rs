@@ -90,3 +90,30 @@ fn reduce_keeps_what_a_command_accepts() {
     sandbox.run(2, "reduce p.ll --test false").says("does not exit with 0");
     sandbox.run(2, "reduce p.ll").says("nothing to reduce");
 }
+
+#[test]
+fn a_folder_is_read_without_the_attachments_of_its_findings() {
+    let sandbox = Sandbox::with("cases/swap.pz", SWAP);
+    for name in ["swap.ll", "swap.html", "other.ll"] {
+        sandbox.write(&format!("cases/{name}"), PROGRAM);
+    }
+    sandbox.run(0, "verify cases").says("verified 2 functions");
+    sandbox.run(0, "replay cases").says("replayed 2 cases");
+}
+
+#[test]
+fn reduce_writes_the_format_that_its_output_names() {
+    let sandbox =
+        Sandbox::with("p.ll", "define i32 @f(i32 %a) {\n %b = xor i32 %a, 5\n ret i32 %b\n}");
+    sandbox.run(0, "reduce p.ll --command 'sed s/xor/and/' -o small.ll");
+    assert!(sandbox.read("small.ll").contains("xor i"));
+    sandbox.run(0, "verify small.ll");
+}
+
+#[test]
+fn a_tilde_in_the_llc_command_is_the_home_folder() {
+    let home = |command: &mut assert_cmd::Command| _ = command.env("HOME", "/no where");
+    Sandbox::new()
+        .run_with(2, "fuzz --llc '~/bin/llc -O2'", home)
+        .says("cannot find `/no where/bin/llc`");
+}

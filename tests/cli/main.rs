@@ -1,5 +1,7 @@
 //! Tests of the `phizz` command.
 
+mod bad_input;
+mod browser;
 mod campaigns;
 mod drawings;
 #[cfg(feature = "faults")]
@@ -9,9 +11,12 @@ mod help;
 #[cfg(target_os = "linux")]
 mod llc;
 mod machine_ir;
+mod manual;
 mod objects;
 mod proofs;
 mod reports;
 mod signatures;
 mod subjects;
 mod support;
+#[cfg(target_os = "linux")]
+mod writing;

@@ -7,17 +7,6 @@ use crate::support::{SWAP, Sandbox};
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
 
 impl Sandbox {
-    /// Runs another program, which must succeed, and gives what it prints.
-    #[track_caller]
-    fn tool(&self, command: &str) -> String {
-        let words = shlex::split(command).unwrap();
-        let program =
-            if words[0].starts_with("./") { self.path(&words[0]) } else { words[0].clone().into() };
-        let mut command = assert_cmd::Command::new(program);
-        let assertion = command.current_dir(self.path("")).args(&words[1..]).assert().success();
-        String::from_utf8_lossy(&assertion.get_output().stdout).into_owned()
-    }
-
     /// Builds `ll` in each way that we can, links it by `link` and runs `./program`. It must print
     /// what clang's build does, which is returned.
     #[track_caller]
@@ -78,8 +67,12 @@ fn exceptions_land_in_our_pads_and_pass_through_our_frames() {
 }
 
 #[test]
-fn wide_integers_and_long_doubles_agree_with_clang() {
-    for source in [include_str!("programs/wide.c"), include_str!("programs/long_double.c")] {
+fn wide_integers_long_doubles_and_sse_agree_with_clang() {
+    for source in [
+        include_str!("programs/wide.c"),
+        include_str!("programs/long_double.c"),
+        include_str!("programs/sse.c"),
+    ] {
         let sandbox = Sandbox::with("numbers.c", source);
         sandbox.tool("clang-22 -w -O1 -S -emit-llvm numbers.c -o ours.ll");
         assert!(

@@ -38,6 +38,32 @@ impl Sandbox {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// The names in a folder, in order.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<_> =
+            entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Runs a line of `sh`, in which `phizz` is the command under test. Gives its exit status too.
+    pub fn shell(&self, line: &str) -> (Option<i32>, Output) {
+        let script = format!("phizz() {{ \"$0\" \"$@\"; }}\n{line}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_phizz")]).current_dir(self.0.path());
+        let output = shell.output().unwrap();
+        (output.status.code(), Output::from(&output))
+    }
+
+    /// Runs another program, which must succeed, and gives what it prints.
+    #[track_caller]
+    pub fn tool(&self, line: &str) -> String {
+        let (status, output) = self.shell(line);
+        assert_eq!(status, Some(0), "{line}\n{}{}", output.stdout, output.stderr);
+        output.stdout
+    }
+
     /// Runs `phizz` with the shell words of `arguments`. It must exit with `status`.
     #[track_caller]
     pub fn run(&self, status: i32, arguments: &str) -> Output {
@@ -59,11 +85,14 @@ impl Sandbox {
             .args(shlex::split(arguments).unwrap())
             .assert()
             .code(status);
+        Output::from(assertion.get_output())
+    }
+}
+
+impl From<&std::process::Output> for Output {
+    fn from(output: &std::process::Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Output {
-            stdout: text(&assertion.get_output().stdout),
-            stderr: text(&assertion.get_output().stderr),
-        }
+        Self { stdout: text(&output.stdout), stderr: text(&output.stderr) }
     }
 }
 

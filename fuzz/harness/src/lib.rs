@@ -24,6 +24,7 @@ mod subject;
 mod suggestion;
 pub mod targets;
 mod tester;
+pub mod whole_file;
 
 pub use campaign::*;
 pub use case::*;

@@ -1,13 +1,13 @@
 //! Findings on disk.
 
-use crate::Finding;
+use crate::{Finding, whole_file};
 use std::hash::BuildHasher;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// A file or folder that could not be written.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot write {}: {source}", path.display())]
+#[error("cannot write {}", path.display())]
 pub struct StoreError {
     pub(crate) path: PathBuf,
     pub(crate) source: io::Error,
@@ -28,7 +28,7 @@ impl Finding {
         let Some(file) = &self.file else { return Ok(()) };
         for Attachment { extension, text } in attachments {
             let path = file.with_extension(extension);
-            match write_new(file.parent().unwrap_or(file), &path, &text) {
+            match whole_file::create(&path, text.as_bytes()) {
                 Err(source) if source.kind() != io::ErrorKind::AlreadyExists => {
                     return Err(StoreError { path, source });
                 }
@@ -93,7 +93,7 @@ pub fn save_case(
             format!("{stem}-{attempt}.pz")
         });
         let text = print(&path);
-        match write_new(folder, &path, &text) {
+        match whole_file::create(&path, text.as_bytes()) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
                 return Err(StoreError { path, source: error });
             }
@@ -110,18 +110,4 @@ pub fn save_case(
 
 fn code_of(file: &str) -> impl Iterator<Item = &str> {
     file.lines().skip_while(|line| line.starts_with(';'))
-}
-
-/// A file in `folder` that vanishes unless it is given a name. Others may read it, as they may any
-/// file that the user makes.
-pub fn temporary_file(folder: &Path, contents: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let mut file =
-        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    file.write_all(contents)?;
-    Ok(file)
-}
-
-pub(crate) fn write_new(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
-    temporary_file(folder, text.as_bytes())?.persist_noclobber(path)?;
-    Ok(())
 }

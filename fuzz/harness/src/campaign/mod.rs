@@ -38,7 +38,7 @@ pub enum CampaignError {
     #[error(transparent)]
     Plan(#[from] PlanError),
     /// A finding could not be saved. The summary still holds it.
-    #[error("{source}")]
+    #[error("a finding could not be saved")]
     Store {
         /// What went wrong.
         source: StoreError,

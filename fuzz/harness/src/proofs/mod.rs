@@ -47,9 +47,9 @@ impl Proofs {
             return Ok(());
         };
         queries.drain(..).try_for_each(|query| {
-            std::fs::write(
-                folder.join(format!("{:016x}.smt2", FxBuildHasher.hash_one(&query))),
-                query,
+            crate::whole_file::replace(
+                &folder.join(format!("{:016x}.smt2", FxBuildHasher.hash_one(&query))),
+                query.as_bytes(),
             )
         })
     }

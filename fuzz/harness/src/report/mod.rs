@@ -10,8 +10,7 @@ mod terminal;
 
 pub use exhibit::Exhibit;
 
-use crate::store::write_new;
-use crate::{Campaign, CheckError, Finding, Given, PlanError, StoreError, Summary};
+use crate::{Campaign, CheckError, Finding, Given, PlanError, StoreError, Summary, whole_file};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -95,7 +94,7 @@ impl Summary {
 
 /// Says whether the name was free.
 fn write_page(path: &Path, text: &str) -> Result<bool, StoreError> {
-    match write_new(path.parent().unwrap_or(Path::new(".")), path, text) {
+    match whole_file::create(path, text.as_bytes()) {
         Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
         Err(source) => Err(StoreError { path: path.to_owned(), source }),

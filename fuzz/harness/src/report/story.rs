@@ -62,9 +62,10 @@ impl Story {
         if failure.symbols.iter().len() >= story.symbols.iter().len() {
             story.symbols = Arc::clone(&failure.symbols);
         }
-        let input =
-            if let Evidence::Behaviour { input, .. } = failure.evidence { input } else { 0 };
-        story.follow(case.inputs.get(input));
+        // No run has a bearing on a crash or a broken rule.
+        if let Evidence::Behaviour { input, .. } = failure.evidence {
+            story.follow(case.inputs.get(input));
+        }
         story
     }
 

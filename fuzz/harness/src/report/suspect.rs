@@ -31,7 +31,7 @@ pub(super) fn remarks(finding: &Finding) -> Vec<Remark> {
     let text = match (&finding.failure.evidence, &first) {
         (Evidence::Behaviour { .. }, Some(_)) => "it shows here",
         (Evidence::Behaviour { .. }, None) => "the first wrong value shows here",
-        _ => "here",
+        _ => "the rule is broken here",
     };
     first.into_iter().chain(shows.map(|inst| Remark { inst, text: text.to_owned() })).collect()
 }

@@ -23,7 +23,8 @@ pub(super) fn write(out: &mut String, symbols: &Symbols, chapter: &Chapter, mark
         shown = nearest(marked.unwrap_or(shown[0]), &neighbours);
         put!(out, "<p class=\"legend\">{} of {count} blocks are drawn.</p>\n", shown.len());
     }
-    *out += "<p class=\"legend\">The run took the green path. Dashed edges are critical.</p>\n";
+    let run = if chapter.journal.is_some() { "The run took the green path. " } else { "" };
+    put!(out, "<p class=\"legend\">{run}Dashed edges are critical.</p>\n");
 
     let taken =
         |edge| chapter.journal.as_ref().is_some_and(|journal| journal.edges.contains(&edge));

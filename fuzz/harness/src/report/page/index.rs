@@ -7,6 +7,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::path::Path;
 use strum::IntoEnumIterator;
 
+/// A longer table goes on beside itself.
+const TABLE_ROWS: usize = 24;
 const UNSAFE_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_');
 
@@ -28,7 +30,7 @@ pub(in crate::report) fn index(summary: &Summary, title: &str, folder: &Path) ->
     body += "<div class=\"tables\">\n";
     let changed =
         tally.passes.iter().map(|(pass, counts)| (pass.to_string(), counts.changed, counts.ran));
-    write_shares(&mut body, "Cases that each pass changed", changed);
+    write_shares(&mut body, "Cases that each pass changed", changed, false);
     let code = [
         ("blocks run", tally.blocks_run, tally.blocks),
         ("edges taken", tally.edges_taken, tally.edges),
@@ -40,11 +42,12 @@ pub(in crate::report) fn index(summary: &Summary, title: &str, folder: &Path) ->
         &mut body,
         "Code",
         measured.map(|(name, part, whole)| (name.to_owned(), part, whole)),
+        true,
     );
     if Shape::iter().any(|shape| tally.cases_with(shape) > 0) {
         let shapes =
             Shape::iter().map(|shape| (shape.to_string(), tally.cases_with(shape), tally.cases));
-        write_shares(&mut body, "Cases with each shape", shapes);
+        write_shares(&mut body, "Cases with each shape", shapes, true);
     }
     body += "</div>\n";
     let missed: Vec<_> =
@@ -103,18 +106,31 @@ fn link(file: Option<&Path>, folder: &Path, text: &str) -> String {
     }
 }
 
-/// A table of names, each with a part of a whole.
-fn write_shares(out: &mut String, title: &str, rows: impl Iterator<Item = (String, u64, u64)>) {
-    put!(out, "<section>\n<h2>{title}</h2>\n<table class=\"shares\">\n");
-    for (name, part, whole) in rows {
-        let share = part as f64 / whole.max(1) as f64;
-        let class = if part == 0 { " class=\"bad\"" } else { "" };
-        put!(
-            out,
-            "<tr{class}><td>{}</td><td><meter value=\"{share:.3}\"></meter></td>",
-            escaped(&name)
-        );
-        put!(out, "<td>{:.1}%</td><td>{part}</td></tr>\n", 100.0 * share);
+/// Tables of names, each with a part of a whole. With `wants_all`, a part of zero is a gap.
+fn write_shares(
+    out: &mut String,
+    title: &str,
+    rows: impl Iterator<Item = (String, u64, u64)>,
+    wants_all: bool,
+) {
+    put!(out, "<section>\n<h2>{title}</h2>\n<div class=\"tables\">\n");
+    for table in rows.collect::<Vec<_>>().chunks(TABLE_ROWS) {
+        *out += "<table class=\"shares\">\n";
+        for (name, part, whole) in table {
+            let share = *part as f64 / (*whole).max(1) as f64;
+            let class = if wants_all && *part == 0 { " class=\"bad\"" } else { "" };
+            put!(
+                out,
+                "<tr{class}><td>{}</td><td><meter value=\"{share:.3}\"></meter></td>",
+                escaped(name)
+            );
+            put!(
+                out,
+                "<td>{:.1}%</td><td><small>{part} of {whole}</small></td></tr>\n",
+                100.0 * share
+            );
+        }
+        *out += "</table>\n";
     }
-    *out += "</table>\n</section>\n";
+    *out += "</div>\n</section>\n";
 }

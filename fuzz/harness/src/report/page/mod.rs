@@ -84,7 +84,7 @@ struct Column<'a> {
 /// `blames_last` says that the last chapter is the output of the pass at fault.
 fn write_chapters(out: &mut String, story: &Story, remarks: &[Remark], blames_last: bool) {
     let mut columns: Vec<Column> = Vec::new();
-    *out += "<nav>\n<span class=\"passes\">";
+    *out += "<nav>\n<span class=\"passes\"><small>Show</small>";
     for (index, chapter) in story.chapters.iter().enumerate() {
         let lines = diff::lines(&story.symbols, &chapter.function);
         let rows = columns.last().map(|last| diff::compare(&last.lines, &lines));

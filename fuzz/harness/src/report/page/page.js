@@ -124,5 +124,6 @@ document.addEventListener("pointerover", ({ target }) => {
 if (everyLine.length <= MOST_EAGER_LINES) everyLine.forEach(decorate);
 all('[data-view="graph"] text').forEach((text) => (text.dataset.name = textOf(text)));
 all("button[data-view]").forEach((button) => (button.hidden = all(`.view[data-view="${button.dataset.view}"]`).length === 0));
+all("#values, .legend .idle").forEach((element) => (element.hidden = all(".code > [title]").length === 0));
 show("code");
 openAtFinding();

@@ -206,7 +206,7 @@ impl Session for Command {
                 ),
                 Unread::Broken(symptom) => PassError::Broken(symptom),
                 Unread::Unsupported(reason) => {
-                    PassError::Unsupported(format!("its output uses {reason}"))
+                    PassError::Unsupported(format!("its output {reason}"))
                 }
             })?;
         // Text renumbers everything, so only the text can tell that nothing has changed.

@@ -54,3 +54,13 @@ jobs:
           path: |
             nightly
             !nightly/fuzzers/corpus
+
+  install:
+    name: Install as a user
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - run: tests/install

@@ -113,3 +113,9 @@ fn a_slot_is_the_same_whichever_others_are_in_use() {
                 %unused = copy slot0\n  call @g(slot1)\n  return\n}\n";
     Sandbox::with("slots.pz", text).run(0, "check slots.pz --command 'sed /copy/d'");
 }
+
+#[test]
+fn regalloc2_takes_an_exit_that_reads_what_a_branch_defines() {
+    let text = "function @f(%a: i8) -> i8 {\nentry:\n %b = shift_branch_if %a, other\n return %b\nother:\n return 0\n}";
+    Sandbox::with("f.pz", text).run(0, "check f.pz --subject regalloc2");
+}

@@ -22,9 +22,15 @@ pub fn normalise(function: &mut Function, options: &Options) -> Result<(), &'sta
     }
     drop_unreachable_blocks(function);
     for block in function.blocks().collect::<Vec<_>>() {
-        end_block_at_early_exit(function, block);
+        if let Some(exit) = function.early_exit(block) {
+            end_block_at(function, block, exit);
+        }
     }
     update_edges(function);
+    while let Some((block, exit)) = exit_that_feeds_another(function) {
+        end_block_at(function, block, exit);
+        update_edges(function);
+    }
     for block in function.blocks().collect::<Vec<_>>() {
         split_edges(function, block);
     }
@@ -109,8 +115,18 @@ fn share_phi_values(function: &mut Function, block: Block, old: Block, new: Bloc
     }
 }
 
-fn end_block_at_early_exit(function: &mut Function, block: Block) {
-    let Some(exit) = function.early_exit(block) else { return };
+/// A block's exits become one instruction, which cannot read what it defines.
+fn exit_that_feeds_another(function: &Function) -> Option<(Block, Inst)> {
+    let mut all =
+        function.blocks().flat_map(|block| exits(function, block).map(move |it| (block, it)));
+    all.find(|&(block, exit)| {
+        let later = exits(function, block).skip_while(|&it| it != exit).skip(1);
+        let mut read = later.flat_map(|it| function.inputs(it)).filter_map(|it| it.vreg());
+        read.any(|reg| function.defs(exit).iter().any(|def| def.vreg() == Some(reg)))
+    })
+}
+
+fn end_block_at(function: &mut Function, block: Block, exit: Inst) {
     let rest = function.make_block();
     function.place_block_after(rest, block);
     while let Some(inst) = function.next_inst(exit) {

@@ -124,7 +124,10 @@ fn read_module(
 }
 
 /// The two passes that come before any body or initializer is read.
-fn survey(text: &str, is_for_object: bool) -> Result<(Parser<'_>, Outline<'_>, Scope<'_>), SourceError> {
+fn survey(
+    text: &str,
+    is_for_object: bool,
+) -> Result<(Parser<'_>, Outline<'_>, Scope<'_>), SourceError> {
     if text.len() >= u32::MAX as usize {
         return Err(SourceError::new(0..0, "the file is larger than 4 GiB"));
     }

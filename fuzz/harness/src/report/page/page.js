@@ -62,7 +62,10 @@ function follow(name, origin) {
   all(".followed, .related").forEach((element) => element.classList.remove("followed", "related"));
   if (name === undefined) return;
   trace(origin, (lines) => lines.filter((line) => mentions(line, name))).forEach((lines, at) => {
-    lines.forEach((line) => (decorate(line), line.classList.add("related")));
+    for (const line of lines) {
+      decorate(line);
+      line.classList.add("related");
+    }
     if (at !== origin) centre(lines[0]);
   });
   all("[data-name]").forEach((element) => element.classList.toggle("followed", element.dataset.name === name));

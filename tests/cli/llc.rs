@@ -155,9 +155,9 @@ fn calls_are_followed_from_a_function_that_calls_setjmp() {
 }
 
 #[test]
-fn generated_cases_agree_at_o0() {
+fn generated_cases_without_asm_goto_agree_at_o0() {
     let summary = Sandbox::new()
-        .run(0, "fuzz --llc 'llc-22 -O0' --cases 100 --option asm-goto-outputs=off --json")
+        .run(0, "fuzz --llc 'llc-22 -O0' --cases 100 --without asm-goto --json")
         .json();
     assert_eq!(summary["cases"], 100);
 }

@@ -65,6 +65,9 @@ impl Former<'_, '_> {
             form => form,
         };
         self.skeleton[node].form = form;
+        self.skeleton[node].bare = (self.skeleton[node].role, form)
+            == (Role::SecondHalf, Form::Jump)
+            && self.choices.chance(style.empty_blocks, 16);
         self.skeleton[node].selector = match form {
             Form::Throw => Type::I32,
             Form::IndirectJump => Type::Ptr,
@@ -81,16 +84,19 @@ impl Former<'_, '_> {
     fn draw_form(&mut self, node: Node) -> Form {
         let (style, data) = (self.style, &self.skeleton[node]);
         let count = data.targets.len();
-        let two_way = if count == 2 { 16 } else { 0 };
         let has_tables = style.features.intersects(MULTIWAY - Features::BRANCH_RUNS);
         let short = count <= 4 && !(data.dispatches && has_tables);
+        let two_way = if short && count == 2 { 16 } else { 0 };
         self.choices.weighted(&[
             (two_way, Form::Branch),
             (style.weight(Features::TERMINATOR_VALUES, 2 * two_way), Form::ShiftBranch),
             (style.weight(Features::BRANCH_RUNS, 2 * usize::from(short)), Form::BranchRun),
             (style.weight(Features::SWITCHES, 3), SWITCH),
             (style.weight(Features::JUMP_TABLES, 2), Form::JumpTable),
-            (style.weight(Features::INDIRECT_JUMPS, 2), Form::IndirectJump),
+            (
+                style.weight(Features::INDIRECT_JUMPS, if data.dispatches { 4 } else { 2 }),
+                Form::IndirectJump,
+            ),
         ])
     }
 

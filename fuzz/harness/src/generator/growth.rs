@@ -31,6 +31,8 @@ enum Step {
     Dispatch,
     /// Blocks that all lead to the same two blocks.
     Crossing,
+    /// A loop of one block, with several ways in.
+    Spin,
     EarlyExit(Form),
 }
 
@@ -75,7 +77,7 @@ pub(super) fn grow(skeleton: &mut Skeleton, choices: &mut Choices, style: &Style
 }
 
 impl Grower<'_, '_> {
-    fn draw_steps(&mut self) -> [(usize, Step); 9] {
+    fn draw_steps(&mut self) -> [(usize, Step); 10] {
         let style = self.style;
         let tables = style.features.intersects(MULTIWAY - Features::BRANCH_RUNS);
         let mut steps = [
@@ -86,7 +88,8 @@ impl Grower<'_, '_> {
             // Each exit takes an input of its own, which is long in a big function.
             (if style.nodes < 100 { 2 } else { 1 }, Step::Exit),
             (3 * usize::from(tables), Step::Dispatch),
-            (2, Step::Crossing),
+            (3, Step::Crossing),
+            (style.weight(Features::LOOPS, 2), Step::Spin),
             (style.weight(Features::ASM_GOTO, 4), Step::EarlyExit(Form::AsmGoto)),
             (style.weight(Features::UNWINDING, 4), Step::EarlyExit(Form::Throw)),
         ];
@@ -112,6 +115,7 @@ impl Grower<'_, '_> {
         match step {
             Step::Dispatch if room >= 3 => self.dispatch(place, room),
             Step::Crossing if room >= 4 => self.crossing(place),
+            Step::Spin if room >= 3 => self.spin(place),
             Step::EarlyExit(form) => self.early_exit(place, form),
             Step::Subdivide => drop(self.fresh_after(place)),
             Step::Diamond if room >= 2 => {
@@ -233,7 +237,7 @@ impl Grower<'_, '_> {
         for _ in 0..arms {
             let to = if self.choices.chance(1, 6) { self.target_for(centre) } else { meeting };
             let arm = self.arm(centre, Some(to));
-            if self.choices.chance(1, arms.max(3)) {
+            if self.choices.chance(2, arms.max(3)) {
                 let other = self.target_for(centre);
                 self.skeleton[arm].targets.push(other);
             }
@@ -261,6 +265,28 @@ impl Grower<'_, '_> {
         }
         if form == Form::Throw {
             self.skeleton[second].role = Role::Pad;
+        }
+    }
+
+    /// A block that loops to itself. Edges from a table or an asm goto cannot be split, so they keep
+    /// passes from giving it a preheader, and its PHIs' copies land at both ends of the one block.
+    fn spin(&mut self, place: Node) {
+        let mut gate = self.fresh_after(place);
+        let onward = self.skeleton[gate].targets[0];
+        let body = self.subdivide(gate, 0);
+        self.skeleton[body].targets.push(body);
+        if self.choices.chance(1, 2) {
+            self.skeleton[gate].dispatches = true;
+            self.skeleton[gate].targets.push(body);
+            gate = self.subdivide(gate, 0);
+        }
+        if self.choices.chance(self.style.weight(Features::ASM_GOTO, 3), 4) {
+            self.halve(gate, Form::AsmGoto);
+            self.skeleton[gate].targets.push(body);
+            if self.choices.chance(3, 4) {
+                let second = self.skeleton[gate].targets[0];
+                self.skeleton[second].targets[0] = onward;
+            }
         }
     }
 

@@ -66,8 +66,10 @@ pub(super) struct NodeData {
     pub word: usize,
     /// The type of the value that its branch tests.
     pub selector: Type,
-    /// Whether it is the heart of a dispatch loop, best left through a table.
+    /// Whether it is best left through a table, as the heart of a dispatch loop is.
     pub dispatches: bool,
+    /// Whether it is a second half that only jumps on, so that the early exit all but ends the block.
+    pub bare: bool,
     /// Whether each predecessor reads its code for it, whichever way that predecessor goes.
     pub hoisted: bool,
     /// Whether its predecessors must leave the tape alone.
@@ -114,6 +116,7 @@ impl Skeleton {
             word: self.words.saturating_sub(1),
             selector: Type::I1,
             dispatches: false,
+            bare: false,
             hoisted: false,
             pinned: false,
         })

@@ -181,13 +181,18 @@ impl Writer<'_, '_> {
                 self.continue_from(skeleton.flow.dominator(node));
             }
             let later = &order[index + 1..];
-            let next = later.iter().find(|&&next| skeleton[next].form != Form::Unreachable);
+            // A first half observes the values that would otherwise be left to a bare second half.
+            let is_idle = |it: Node| {
+                skeleton[it].form == Form::Unreachable
+                    || skeleton[it].bare && skeleton[it].parent == node
+            };
+            let next = later.iter().find(|&&next| !is_idle(next));
             let survivors = match next.map(|&next| skeleton.flow.dominator(next)) {
-                Some(dominator) if dominator == node => None,
+                Some(dominator) if dominator == node || is_idle(dominator) => None,
                 Some(dominator) => Some(self.state.nodes[dominator.index()].mark),
                 None => Some(Mark::default()),
             };
-            let budget = self.draw_budget(later.len());
+            let budget = if skeleton[node].bare { 0 } else { self.draw_budget(later.len()) };
             self.write_node(node, budget, survivors);
         }
     }

@@ -124,7 +124,7 @@ impl Writer<'_, '_> {
         let neighbour = self.last_planned.replace(node);
         let model = neighbour.filter(|&other| flow.predecessors(other).len() == predecessors.len());
         if let Some(span) = model.and_then(|model| self.state.nodes[model.index()].phis.clone())
-            && self.choices.chance(1, 2)
+            && self.choices.chance(3, 4)
         {
             span.ring.for_each(|model| self.add_twin(model, Purpose::Ring));
             return start..self.state.phis.len();
@@ -133,6 +133,9 @@ impl Writer<'_, '_> {
         let is_header = predecessors.iter().any(|&from| flow.dominates(node, from));
         let count = match self.choices.below(128) {
             127 => self.choices.between(2, (self.style.size / 5).clamp(2, 40)),
+            _ if is_header && self.skeleton[node].dispatches => {
+                self.choices.between(2, self.style.phis)
+            }
             _ if is_header => self.choices.between(1, self.style.phis),
             _ => self.choices.between(0, self.style.phis - 1),
         };

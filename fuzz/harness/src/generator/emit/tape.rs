@@ -13,8 +13,10 @@ impl Writer<'_, '_> {
     pub(super) fn reserve_late_values(&mut self) {
         self.late.clear();
         let form = self.skeleton[self.node].form;
+        let is_last = self.skeleton[self.skeleton.last_half(self.node)].bare;
         let count = match form {
             Form::ShiftBranch => 1,
+            Form::AsmGoto if is_last => self.choices.pick(&[0, 0, 0, 1]),
             Form::AsmGoto => self.choices.pick(&[0, 1, 1, 2]),
             _ => 0,
         };

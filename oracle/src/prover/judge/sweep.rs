@@ -70,6 +70,8 @@ impl Sweeper {
                     (Type::Int(width), b % u128::from(width.bits().next_power_of_two().max(32)));
                 compute(&mut Concrete, op, ty, ty, [a, amount, c]).bits
             }
+            // Nearly every random float would give 0, and all that is computed from it look alike.
+            Kind::Op(Op::FToSI | Op::FToUI) => noise(a as u64),
             Kind::Op(op) => {
                 let (ty, from) = types_of(op, width, terms.width(inputs[0]));
                 compute(&mut Concrete, op, ty, from, [a, b, c]).bits

@@ -78,7 +78,7 @@ impl Product {
         self.check_frames(functions).map_err(|obstacle| Gap { obstacle, at })?;
         let surveys = self.sides.each_ref().map(|side| &side.code.survey);
         let mut gaps = Vec::new();
-        for strategy in strategy::attempts(functions, surveys) {
+        for strategy in strategy::attempts(functions, surveys, judge.solver.uses_z3()) {
             if judge.is_exhausted() {
                 break;
             }

@@ -53,6 +53,7 @@ impl Strategy {
 pub(super) fn attempts<'a>(
     functions: [&'a Function; 2],
     [source, target]: [&Survey; 2],
+    uses_z3: bool,
 ) -> impl Iterator<Item = Strategy> + use<'a> {
     let first = if source.has_target_code != target.has_target_code {
         Strategy { cuts: Cuts::SameBlocks, means: Means::Rules }
@@ -62,9 +63,14 @@ pub(super) fn attempts<'a>(
     } else {
         Strategy { cuts: Cuts::Branches, means: Means::Equality }
     };
+    // Z3 can spend all that it may on steps of a computation whose result a rule would settle.
+    let by_rules = Strategy { cuts: Cuts::SameBlocks, means: Means::Rules };
+    let second = (uses_z3 && first.means < Means::Rules).then_some(by_rules);
     let is_new = move |cuts: &Cuts| *cuts != Cuts::Joins || has_other_joins(functions);
     let later = [Cuts::SameBlocks, Cuts::Joins, Cuts::Branches].into_iter().filter(is_new);
-    std::iter::once(first).chain(later.map(|cuts| Strategy { cuts, means: Means::Solver }))
+    std::iter::once(first)
+        .chain(second)
+        .chain(later.map(|cuts| Strategy { cuts, means: Means::Solver }))
 }
 
 fn has_other_joins(functions: [&Function; 2]) -> bool {

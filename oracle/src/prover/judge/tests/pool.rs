@@ -25,10 +25,10 @@ impl Pool {
     /// A pool with a variable for each of `widths`.
     pub fn new(seed: u64, widths: &'static [u32]) -> Self {
         let mut pool = Self { noise: seed, widths, ..Self::default() };
-        pool.judge.start(if seed % 5 == 0 { Means::Equality } else { Means::Rules });
-        widths.iter().for_each(|&bits| pool.add_variable(Width::of(bits), seed % 4 == 0));
+        pool.judge.start(if seed.is_multiple_of(5) { Means::Equality } else { Means::Rules });
+        widths.iter().for_each(|&bits| pool.add_variable(Width::of(bits), seed.is_multiple_of(4)));
         pool.leaves = pool.values.len();
-        for &bits in widths.iter().filter(|_| seed % 2 == 0) {
+        for &bits in widths.iter().filter(|_| seed.is_multiple_of(2)) {
             let (width, terms) = (Width::of(bits), &mut pool.judge.terms);
             pool.values.push((terms.undefined(width), [Datum::undefined(width); VALUATIONS]));
         }

@@ -128,6 +128,21 @@ impl Compiler<'_> {
 
     /// Reads, verifies and compiles one function of `stream` after another. That is faster than
     /// [`Compiler::bodies`] and takes far less memory, but on failure it does not say what is wrong.
+    ///
+    /// ```
+    /// use phizz::{Compiler, Plan, codegen::Level, llvm, object::Unit};
+    ///
+    /// let text = "@table = constant ptr blockaddress(@f, %next)
+    ///             define i32 @f(ptr %to) { indirectbr ptr %to, [label %next]  next: ret i32 7 }";
+    /// let mut compiler = Compiler::new(Level::O2, &Plan::default())?;
+    /// let (symbols, bodies) = compiler.stream(llvm::Stream::open(text).unwrap()).unwrap();
+    /// let streamed = Unit::new(&symbols, &bodies)?.to_elf()?;
+    ///
+    /// let mut module = llvm::read_for_object(text, compiler.jobs)?.module;
+    /// let bodies = compiler.bodies(&mut module)?;
+    /// assert_eq!(streamed, Unit::new(&module.symbols, &bodies)?.to_elf()?);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn stream(&mut self, stream: Stream<'_>) -> Option<(Symbols, Vec<Body>)> {
         let (symbols, threads) = (stream.symbols(), self.threads_for(stream.body_count()));
         let compiled = self.share_out(0..stream.body_count(), true, || {

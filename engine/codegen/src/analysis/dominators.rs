@@ -20,19 +20,32 @@ pub struct Dominators {
 
 impl Dominators {
     pub(super) fn compute(&mut self, function: &Function, order: &Order) {
-        let entry = function.entry();
         self.parents.reset(function.block_bound(), None);
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in &order.blocks()[1..] {
-                let is_placed = |&from: &Block| from == entry || self.parents[from].is_some();
-                // Taking the latest first keeps the walks short where a long chain feeds one block.
-                let placed = function.predecessors(block).iter().rev().copied().filter(is_placed);
-                let parent = placed.reduce(|a, b| self.meet(order, a, b));
-                changed |= std::mem::replace(&mut self.parents[block], parent) != parent;
-            }
-        }
+        self.refine(function, order);
         self.number(function);
+        // The first round cannot see the edges that close cycles. They change nothing where each
+        // leads to a dominator, and a second round would walk up the whole nest from every one.
+        let enters_from_aside = |&to: &Block| {
+            let mut sources = function.predecessors(to).iter();
+            sources.any(|&from| order.number(from) > order.number(to) && !self.dominates(to, from))
+        };
+        if order.blocks().iter().any(enters_from_aside) {
+            while self.refine(function, order) {}
+            self.number(function);
+        }
+    }
+
+    /// One round of the iteration. Tells whether anything changed.
+    fn refine(&mut self, function: &Function, order: &Order) -> bool {
+        let (entry, mut changed) = (function.entry(), false);
+        for &block in &order.blocks()[1..] {
+            let is_placed = |&from: &Block| from == entry || self.parents[from].is_some();
+            // Taking the latest first keeps the walks short where a long chain feeds one block.
+            let placed = function.predecessors(block).iter().rev().copied().filter(is_placed);
+            let parent = placed.reduce(|a, b| self.meet(order, a, b));
+            changed |= std::mem::replace(&mut self.parents[block], parent) != parent;
+        }
+        changed
     }
 
     fn meet(&self, order: &Order, mut a: Block, mut b: Block) -> Block {

@@ -213,11 +213,6 @@ impl Loops {
         self.innermost(block).map_or(0, |inner| self.loops[inner].depth)
     }
 
-    /// The loops that hold `block`, innermost first.
-    pub fn around(&self, block: Block) -> impl Iterator<Item = Loop> {
-        std::iter::successors(self.innermost(block), |&inner| self.parent(inner))
-    }
-
     /// The loop at `depth` that holds `inner`, or `inner` if it is no deeper.
     fn at_depth(&self, mut inner: Loop, depth: u32) -> Loop {
         while let LoopData { parent: Some(parent), depth: own, leap } = self.loops[inner]
@@ -226,12 +221,6 @@ impl Loops {
             inner = if self.loops[leap].depth >= depth { leap } else { parent };
         }
         inner
-    }
-
-    /// Whether `block` is in `outer`, at any depth.
-    pub fn contains(&self, outer: Loop, block: Block) -> bool {
-        self.innermost(block)
-            .is_some_and(|inner| self.at_depth(inner, self.loops[outer].depth) == outer)
     }
 
     /// The innermost loop that holds both ends of `edge`.

@@ -2,7 +2,7 @@
 
 use crate::support::Compiled;
 use phizz_codegen::analysis::{Analyses, AnalysisSet, Frequency};
-use phizz_codegen::cfg::branches;
+use phizz_codegen::cfg::{Edge, branches};
 use phizz_codegen::{OPTIONS, Options};
 use phizz_ir::Opcode;
 
@@ -108,4 +108,41 @@ fn an_existing_phi_with_the_same_inputs_is_reused() {
     let mut compiled = Compiled::new(&text, &["tail-dup"], &[]);
     assert_eq!(compiled.counter("cfg.ssa-phi-reused"), 1);
     assert_eq!(compiled.count_of(Opcode::Phi), 1);
+}
+
+/// Two nests of this depth, side by side in a third.
+fn forked_nest(depth: usize) -> String {
+    let heads = |nest| (0..depth).map(|i| format!("{nest}{i}: assume %c\n")).collect::<String>();
+    let latch = |nest, i| format!("{nest}{i}.latch: branch_if %c, {nest}{i}\n");
+    let latches = |nest| (0..depth).rev().map(|i| latch(nest, i)).collect::<String>();
+    let inner = ["a", "b"].map(|nest| heads(nest) + &latches(nest)).concat();
+    format!("function @f(%c: i1) {{\nentry:\n{}{inner}{}done: return\n}}", heads("o"), latches("o"))
+}
+
+#[test]
+fn leaps_through_a_deep_nest_agree_with_single_steps() {
+    let mut compiled = Compiled::new(&forked_nest(20), &[], &[]);
+    let (function, mut analyses) = (compiled.function(), Analyses::default());
+    analyses.require(function, AnalysisSet::LOOPS);
+    let loops = &analyses.loops;
+    let around = |block| -> Vec<_> {
+        std::iter::successors(loops.innermost(block), |&inner| loops.parent(inner)).collect()
+    };
+    assert_eq!(function.blocks().map(|block| loops.depth(block)).max(), Some(40));
+    for (from, to) in function.blocks().flat_map(|a| function.blocks().map(move |b| (a, b))) {
+        let (shared, left): (Vec<_>, Vec<_>) =
+            around(from).into_iter().partition(|own| around(to).contains(own));
+        assert_eq!(loops.common(Edge { from, to }), shared.first().copied());
+        assert_eq!(loops.left_by(Edge { from, to }), left.last().copied());
+    }
+}
+
+#[test]
+fn past_the_limit_on_liveness_the_fast_allocator_takes_over() {
+    let passes = ["phi-elim", "two-address", "regalloc"];
+    for (limit, expected) in [("0", 1), ("1", 0)] {
+        let mut compiled = Compiled::new(&forked_nest(2), &passes, &[("live-limit", limit)]);
+        assert_eq!(compiled.counter("regalloc.too-live"), expected);
+        assert_eq!(compiled.counter("regalloc.fast-spill"), expected);
+    }
 }

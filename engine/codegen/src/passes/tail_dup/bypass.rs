@@ -42,8 +42,8 @@ pub(super) fn bypass(function: &mut Function, env: &mut Env<'_>, tail: Block) ->
         if function.fall_through(from) == Some(tail) {
             branches::set_otherwise(function, from, target);
         }
-        function.remove_edge(from, tail);
         function.add_edge(from, target);
     }
+    function.remove_edges_into(tail, |_, from| movers.binary_search(&from).is_ok());
     !movers.is_empty()
 }

@@ -54,6 +54,7 @@ impl Duplicator {
                 }
             }
         }
+        function.remove_edges_into(tail, |_, from| self.rows.contains(from));
         for &receiver in receivers {
             function.update_successors(receiver);
         }

@@ -11,7 +11,7 @@ mod classes;
 mod locations;
 
 use super::phi_edges::{Exit, PhiEdges, result_of, update_liveness};
-use crate::analysis::AnalysisSet;
+use crate::analysis::{AnalysisSet, Presence};
 use crate::cfg::Edge;
 use crate::parallel_copy::{ParallelCopy, Step};
 use crate::stats::counters;
@@ -121,7 +121,8 @@ impl StrongPhiElim {
             PlannedCopy { block, site: Site::Head, to: self.classes.name(result), from: None };
         if classes::is_dead(function, phi) {
             // Unreachable code may read it all the same, and then it still needs a def.
-            if env.analyses.intervals[result].segments.len() > 1 {
+            let blocks = env.analyses.live_variables.blocks(result);
+            if blocks.iter().any(|(_, presence)| presence.contains(Presence::LIVE_IN)) {
                 self.copies.push(head);
             }
             return env.count(Count::DeadPhi);

@@ -30,34 +30,29 @@ impl Search<'_> {
             let (shown, mut untested) = self.accept_lightest(batch);
             let others = shown.iter().filter_map(|&origin| tried[origin].take());
             let others = others.skip(1).collect();
-            self.pile_up(others);
             untested.sort_unstable();
-            for edit in untested.into_iter().rev().filter_map(|origin| tried[origin].take()) {
-                edits.push_front(edit);
-            }
+            let mut again = self.pile_up(others);
+            again.extend(untested.into_iter().filter_map(|origin| tried[origin].take()));
+            again.into_iter().rev().for_each(|edit| edits.push_front(edit));
         }
     }
 
-    /// Applies each edit on top of the ones before it, and drops the first that does not go with them.
-    fn pile_up(&mut self, mut edits: Vec<Edit>) {
-        while !edits.is_empty() && self.work < WORK_LIMIT {
-            let (mut batch, mut top) = (Vec::new(), Case::clone(&self.best));
-            for (origin, edit) in edits.iter().enumerate() {
-                let mut lighter =
-                    self.candidates(&top, edit).filter(|it| weight(it) < weight(&top));
-                if let Some(candidate) = lighter.find_map(|candidate| self.admit(candidate, edit)) {
-                    top = Case::clone(&candidate);
-                    top.inputs.truncate(1);
-                    batch.push((candidate, origin));
-                }
+    /// Applies each edit on top of the ones before it, and drops the first that does not go with
+    /// them. Gives those after it, which are best tried singly again: many may have to go too.
+    fn pile_up(&mut self, mut edits: Vec<Edit>) -> Vec<Edit> {
+        let (mut batch, mut top) = (Vec::new(), Case::clone(&self.best));
+        for (origin, edit) in edits.iter().enumerate() {
+            let mut lighter = self.candidates(&top, edit).filter(|it| weight(it) < weight(&top));
+            if let Some(candidate) = lighter.find_map(|candidate| self.admit(candidate, edit)) {
+                top = Case::clone(&candidate);
+                top.inputs.truncate(1);
+                batch.push((candidate, origin));
             }
-            let origins: Vec<usize> = batch.iter().map(|entry| entry.1).collect();
-            let taken = self.accept_lightest(batch).0.first().copied();
-            let Some(&culprit) = origins.iter().find(|&&origin| Some(origin) > taken) else {
-                return;
-            };
-            edits.drain(..=culprit);
         }
+        let origins: Vec<usize> = batch.iter().map(|entry| entry.1).collect();
+        let taken = self.accept_lightest(batch).0.first().copied();
+        let culprit = origins.into_iter().find(|&origin| Some(origin) > taken);
+        culprit.map_or_else(Vec::new, |culprit| edits.split_off(culprit + 1))
     }
 
     /// Tests a batch, lightest first, and accepts the first that shows. Gives the origins of those

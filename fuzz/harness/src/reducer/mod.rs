@@ -141,9 +141,18 @@ impl<'a> Search<'a> {
         self.try_each(edit::of_plan);
         self.try_in_chunks(|case| case.function.blocks().collect(), Edit::CutUntakenEdges);
         self.try_in_chunks(values::removable, Edit::Remove);
-        self.try_each(control::edits);
-        self.try_each(values::edits);
-        self.try_each(inputs::edits);
+        if self.in_batches {
+            self.try_each(|case| {
+                [control::edits, values::edits, inputs::edits]
+                    .iter()
+                    .flat_map(|it| it(case))
+                    .collect()
+            });
+        } else {
+            self.try_each(control::edits);
+            self.try_each(values::edits);
+            self.try_each(inputs::edits);
+        }
     }
 
     fn try_each(&mut self, list: fn(&Case) -> Vec<Edit>) {

@@ -2,6 +2,7 @@
 //! corruptions phizz refutes and how many LLVM's own verifier rejects.
 //!
 //! Usage: `corrupt_mir "llc-22 -O2" COUNT FILE.ll...`. The corruptions are shared among the files.
+//! Each that is proved must be harmless, and is saved in `proved/` to be read.
 
 use anyhow::{Context, Result, ensure};
 use phizz::generator::Choices;
@@ -129,7 +130,10 @@ impl Trial {
         for _ in 0..count.min(edits.len()) {
             let (function, edit) = edits.swap_remove(choices.below(edits.len()));
             let mut lines = bodies[function].clone();
-            edit.iter().for_each(|(at, line)| lines[*at] = line);
+            let marked =
+                |(at, line): &(usize, String)| format!("{line} ; was: {}", lines[*at].trim());
+            let marked: Vec<_> = edit.iter().map(marked).collect();
+            edit.iter().zip(&marked).for_each(|((at, _), line)| lines[*at] = line);
             let text =
                 format!("{}{}\n", &texts[1][..files[1].functions[0].span.start], lines.join("\n"));
             let remark = self.try_one(kind, machine, &files[0].functions[function], &text)?;
@@ -172,7 +176,10 @@ impl Trial {
                 let outcome = found.err().with_context(|| {
                     format!("a difference was proved:\n{}", &text[after.span.clone()])
                 })?;
-                (&mut counts.proved, Some(format!("proved; {outcome}")))
+                let path = format!("proved/{}-{}.mir", kind.replace(' ', "-"), counts.tried);
+                std::fs::create_dir_all("proved")?;
+                std::fs::write(&path, &text[after.span.clone()])?;
+                (&mut counts.proved, Some(format!("proved; {outcome}; saved as {path}")))
             }
         };
         *count += 1;

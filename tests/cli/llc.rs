@@ -117,6 +117,47 @@ fn a_batch_recovers_from_cases_that_crash_or_differ() {
 }
 
 #[test]
+fn code_may_not_count_on_the_bits_above_a_plain_argument() {
+    let sandbox = with_broken_llc("s/(i8 %/(i8 zeroext %/");
+    sandbox.write("narrow.pz", "function @f(%a: i8) -> i32 {\n %r: i32 = zext %a\n return %r\n}");
+    sandbox.run(1, "check narrow.pz --llc './llc -O2' --no-reduce").says("miscompile");
+}
+
+#[test]
+fn an_llc_that_uses_up_its_time_has_hung() {
+    let script = "#!/bin/sh\ntext=$(cat)\ncase $text in *', 702'*) kill -XCPU $$;; esac\nprintf '%s\\n' \"$text\" | llc-22 \"$@\"\n";
+    let sandbox = with_broken_llc("");
+    sandbox.write("llc", script);
+    sandbox.write("slow.pz", "function @f(%a: i64) -> i64 {\n %r = xor %a, 702\n return %r\n}");
+    sandbox.run(1, "check slow.pz --llc './llc -O0' --no-reduce").says("llc does not end");
+}
+
+#[test]
+fn two_bugs_of_one_pass_are_two_findings() {
+    let shared = include_str!("../../engine/llvm/tests/reader/cases/phielim_shared_copy.ll");
+    let early = r#"define i64 @g(i64 %n, i64 %m) {
+        entry:
+          callbr void asm sideeffect "testq $$1,$0; jnz ${1:l}", "r,!i,~{flags}"(i64 %n) to label %out [label %loop]
+        loop:
+          %x = phi i64 [ 7, %entry ], [ %m, %loop ]
+          %i = phi i64 [ %n, %entry ], [ %j, %loop ]
+          call void @see(i64 %x)
+          %j = lshr i64 %i, 8
+          %done = icmp eq i64 %j, 0
+          br i1 %done, label %out, label %loop
+        out:
+          ret i64 0
+        }
+        declare void @see(i64)"#;
+    let summary = Sandbox::with("two.ll", format!("{shared}{early}"))
+        .run(1, "check two.ll --llc 'llc-19 -O0' --no-reduce --json")
+        .json();
+    let passes: Vec<_> =
+        summary["findings"].as_array().unwrap().iter().map(|it| &it["pass"]).collect();
+    assert_eq!(passes, ["phi-node-elimination"; 2]);
+}
+
+#[test]
 fn what_a_machine_may_choose_is_no_finding() {
     let text = "variable @v size 8 align 8 = \"\"
         function @nan(%a: f64) -> i64 {\n %n = fdiv %a, 0.0\n %z = fsub %n, %n\n %r: i64 = bitcast %z\n return %r\n}

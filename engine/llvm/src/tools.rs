@@ -53,6 +53,17 @@ impl Finished {
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
     }
+
+    /// Whether it was stopped by its timeout or its [allowance](Tool::allowed).
+    pub fn ran_out_of_time(&self) -> bool {
+        #[cfg(unix)]
+        if let Some(status) = self.status {
+            // A shell reports the signal that its child died of in this way.
+            let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+            return signal.or(status.code().map(|code| code - 128)) == Some(Signal::XCPU.as_raw());
+        }
+        self.status.is_none()
+    }
 }
 
 /// A program with its arguments. It is run with no shell, and displayed as a shell would take it.
@@ -60,13 +71,15 @@ impl Finished {
 pub struct Tool {
     words: Vec<String>,
     advice: String,
+    /// How many seconds of processor time it may use.
+    allowance: Option<u64>,
 }
 
 impl Tool {
     /// The program of this name on the path. `package` is where Debian has it.
     pub fn named(program: &str, package: &str) -> Self {
         let advice = format!("install it (on Debian and Ubuntu, the package `{package}`)");
-        Self { words: vec![program.to_owned()], advice }
+        Self { words: vec![program.to_owned()], advice, allowance: None }
     }
 
     /// The program and its arguments.
@@ -80,6 +93,13 @@ impl Tool {
         let mut tool = self.clone();
         tool.words.extend(arguments.into_iter().map(Into::into));
         tool
+    }
+
+    /// This, stopped on Linux once it has used so much processor time. Unlike a timeout, that does
+    /// not depend on the machine's load, and LLVM says where it was.
+    #[must_use]
+    pub fn allowed(self, time: Duration) -> Self {
+        Self { allowance: Some(time.as_secs().max(1)), ..self }
     }
 
     /// This without the arguments that `keep` rejects.
@@ -101,7 +121,7 @@ impl Tool {
         let files = || io::Result::Ok([file_of(input)?, file_of(&[])?, file_of(&[])?]);
         let files =
             files().map_err(|error| self.unusable(format!("has no temporary file: {error}")))?;
-        run(command, files, timeout).map_err(|error| match error.kind() {
+        run(command, files, timeout, self.allowance).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => {
                 ToolError::Missing { program: self.words[0].clone(), advice: self.advice.clone() }
             }
@@ -151,10 +171,22 @@ fn file_of(contents: &[u8]) -> io::Result<std::fs::File> {
 }
 
 /// Files stand in for pipes, which would need a thread each to keep them from filling up.
-fn run(mut command: Command, files: [std::fs::File; 3], timeout: Duration) -> io::Result<Finished> {
+fn run(
+    mut command: Command,
+    files: [std::fs::File; 3],
+    timeout: Duration,
+    allowance: Option<u64>,
+) -> io::Result<Finished> {
     let [input, output, errors] = files;
     let mut child =
         command.stdin(input).stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
+    #[cfg(target_os = "linux")]
+    if let Some(seconds) = allowance {
+        use rustix::process::{Resource, Rlimit, prlimit};
+        let limit = Rlimit { current: Some(seconds), maximum: Some(seconds + 1) };
+        // This fails if the child has ended, or if it has a lower limit already.
+        let _ = prlimit(Some(Pid::from_child(&child)), Resource::Cpu, limit);
+    }
     let (start, mut status) = (Instant::now(), None);
     while let Some(left) = timeout.checked_sub(start.elapsed())
         && status.is_none()

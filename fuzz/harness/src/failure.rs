@@ -52,7 +52,7 @@ pub struct Identity {
     pub pass: Name,
     /// How it broke.
     pub kind: Kind,
-    /// The broken rule, or where the panic came from. A miscompile or a hang has none.
+    /// The broken rule, or where the panic came from. Most miscompiles and all hangs have none.
     pub cause: Option<Name>,
 }
 

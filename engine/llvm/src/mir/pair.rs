@@ -4,10 +4,12 @@
 //! LLVM sometimes relies on that without saying so; elsewhere it calls them undefined. No one
 //! reading fits every pass, so each that is sound for the pair is offered in turn.
 
+use super::body::Instruction;
 use super::lower::{Cuts, Lowered, Purpose, Reading, Unsupported, Upper, lower};
 use super::operand::Value;
 use super::{Machine, Parsed};
 use phizz_ir::{Definition, Signature, Symbols};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Two versions of one function.
 pub struct Pair<'a> {
@@ -77,6 +79,37 @@ impl<'a> Pair<'a> {
             }
         }
     }
+}
+
+impl Parsed<'_> {
+    /// Whether a register that the pass made to merge values is written ahead of the copy that
+    /// reads it in the same block, and so loses what the edges into that block gave it.
+    pub fn overwrites_a_merge(&self, before: &Parsed<'_>) -> bool {
+        let mut writers = FxHashMap::<&str, u32>::default();
+        for name in self.instructions().flat_map(|it| virtual_registers(it, true)) {
+            *writers.entry(name).or_default() += 1;
+        }
+        writers.retain(|name, count| *count > 1 && !before.registers.contains_key(name));
+        self.blocks.iter().any(|block| {
+            let mut written = FxHashSet::default();
+            block.instructions.iter().filter(|it| it.opcode == "COPY").any(|copy| {
+                let is_lost = virtual_registers(copy, false).any(|name| written.contains(name));
+                written.extend(virtual_registers(copy, true).filter(|it| writers.contains_key(it)));
+                is_lost
+            })
+        })
+    }
+}
+
+/// The names of those that `instruction` writes, or else of those that it reads.
+fn virtual_registers<'t>(
+    instruction: &Instruction<'t>,
+    written: bool,
+) -> impl Iterator<Item = &'t str> {
+    instruction.operands.iter().filter_map(move |operand| match operand.value {
+        Value::Virtual { name, .. } if operand.is_def() == written => Some(name),
+        _ => None,
+    })
 }
 
 fn is_allocated(function: &Parsed<'_>) -> bool {

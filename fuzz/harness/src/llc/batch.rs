@@ -5,6 +5,7 @@ use super::modules::{add_trial, driver, linked_name};
 use super::step::{Action, Step, Term, explain};
 use super::toolchain::{PATIENCE, Toolchain, to_object};
 use super::trial::{Performance, Stage, Trial};
+use crate::mir::Judge;
 use phizz_llvm::Writer;
 use phizz_llvm::tools::{Tool, ToolError};
 use std::collections::BTreeMap;
@@ -16,9 +17,14 @@ use tempfile::TempPath;
 /// A run may take this many of the runtime's ticks, which are 20 ms of processor time.
 const TICKS: u64 = 5;
 const EMULATED_TICKS: u64 = 50;
-/// `llc` counts as hung after this long, and a second more for each so many instructions.
-const LLC_SECONDS: u64 = 60;
-const INSTRUCTIONS_PER_SECOND: usize = 100;
+/// `llc` counts as hung on one case after this much processor time, and a second more for each so
+/// many instructions. It usually does a hundred times as many.
+const LLC_SECONDS: f64 = 2.0;
+const INSTRUCTIONS_PER_SECOND: f64 = 200.0;
+/// The others of a batch add less, since a batch that runs out of time is only split.
+const BATCHED_INSTRUCTIONS_PER_SECOND: f64 = 5000.0;
+/// An `llc` that waits uses no processor time, so it also has this long, times its allowance.
+const TIMEOUT_FACTOR: u32 = 30;
 
 /// What came of one case.
 #[derive(Clone, Debug)]
@@ -44,6 +50,7 @@ pub struct Difference {
 pub struct Runner {
     pub toolchain: Arc<Toolchain>,
     pub stage: Stage,
+    pub judge: Judge,
     pub counters: BTreeMap<&'static str, u64>,
     /// The latest driver and its object. While a case is blamed, only the flags change.
     driver: Option<(String, TempPath)>,
@@ -51,7 +58,8 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(toolchain: Arc<Toolchain>) -> Self {
-        Self { toolchain, stage: Stage::default(), counters: BTreeMap::new(), driver: None }
+        let (stage, judge, counters, driver) = Default::default();
+        Self { toolchain, stage, judge, counters, driver }
     }
 
     pub fn count(&mut self, counter: &'static str, amount: usize) {
@@ -142,9 +150,13 @@ impl Runner {
     fn compile(&mut self, llc: &Tool, trials: &[&Trial<'_>]) -> Result<TempPath, Box<Outcome>> {
         let text = cases_text(&self.toolchain, trials).map_err(skipped)?;
         let object = self.toolchain.temporary().map_err(skipped)?;
-        let size: usize = trials.iter().map(|trial| trial.case.function.size()).sum();
-        let timeout = Duration::from_secs(LLC_SECONDS + (size / INSTRUCTIONS_PER_SECOND) as u64);
-        let finished = to_object(llc, &object).run(text.as_bytes(), timeout).map_err(skipped)?;
+        let sizes = trials.iter().map(|trial| trial.size() as f64);
+        let seconds = LLC_SECONDS
+            + sizes.clone().fold(0.0, f64::max) / INSTRUCTIONS_PER_SECOND
+            + sizes.sum::<f64>() / BATCHED_INSTRUCTIONS_PER_SECOND;
+        let allowance = Duration::from_secs_f64(seconds * self.toolchain.slowness);
+        let llc = to_object(llc, &object).allowed(allowance);
+        let finished = llc.run(text.as_bytes(), allowance * TIMEOUT_FACTOR).map_err(skipped)?;
         self.count("llc.compilations", 1);
         if !finished.succeeded() {
             return Err(Box::new(Outcome::Fails(Complaint::read(&finished))));

@@ -1,136 +1,191 @@
 //! Finds the pass of `llc` that miscompiles a case.
 //!
-//! Leaving passes out only shows which one it takes to bring a bug out, and some cannot be left
-//! out. So a pass whose machine IR is shown to be wrong comes first.
+//! Evidence against a pass comes first: above all, that its machine IR is refuted. That is sought
+//! for all the cases of a batch at once. What is left goes to [`super::elimination`].
 
 use super::batch::{Outcome, Runner, cases_text};
-use super::diagnostics::{WHOLE_PROGRAM, pass_name};
-use super::program::has_outputs;
-use super::stops::{REARRANGING, refutes};
+use super::diagnostics::WHOLE_PROGRAM;
+use super::modules::linked_name;
+use super::program::{OUTPUTS, has_outputs};
+use super::snapshots::{self, Snapshots};
+use super::stops::Stops;
 use super::toolchain::PATIENCE;
 use super::trial::Trial;
-use crate::Case;
-use phizz_ir::{Function, Opcode};
+use crate::mir::Effort;
+use crate::{Case, Name};
+use phizz_ir::{Function, Inst, Opcode};
+use phizz_llvm::mir::Machines;
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
 
-/// The selectors that can be switched off, in favour of SelectionDAG.
-const SELECTORS: [&str; 2] = ["global-isel", "fast-isel"];
 /// The pass on LLVM IR that carries the output of an asm goto to its labels.
 const PREPARES_OUTPUTS: &str = "callbrprepare";
 
+/// The prover is all but never stuck on what these get right, while undefined bits may keep the
+/// search from showing what they get wrong. In code that is known to be wrong, that is enough.
+const PROVABLE: [&str; 2] = ["early-tailduplication", "phi-node-elimination"];
+
+/// What a miscompile is put down to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Culprit {
+    pub pass: Name,
+    /// What tells it from the pass's other bugs.
+    pub cause: Option<Name>,
+}
+
+impl Culprit {
+    pub fn new(pass: impl Into<Name>) -> Self {
+        Self { pass: pass.into(), cause: None }
+    }
+}
+
+/// For each of some cases, the culprit if one has been found.
+type Culprits = Vec<Option<Culprit>>;
+
+/// Gives `test` the cases that have no culprit yet, if there are any, and keeps its answers.
+fn sift<'t, 'c>(
+    trials: &[&'t Trial<'c>],
+    culprits: &mut Culprits,
+    test: impl FnOnce(&[&'t Trial<'c>]) -> Culprits,
+) {
+    let (open, places): (Vec<_>, Vec<_>) =
+        trials.iter().copied().zip(culprits).filter(|(_, it)| it.is_none()).unzip();
+    if !open.is_empty() {
+        places.into_iter().zip(test(&open)).for_each(|(place, found)| *place = found);
+    }
+}
+
 impl Runner {
-    /// The pass to blame for a case that is known to differ when it is compiled alone.
-    pub fn blame(&mut self, trial: &Trial<'_>) -> String {
-        let text = cases_text(&self.toolchain, &[trial]).unwrap_or_default();
-        if self.loses_an_output(trial, &text) {
-            return PREPARES_OUTPUTS.into();
+    /// The culprit of each case, whose one run has differed. It has none if that does not happen
+    /// again and nothing speaks against any pass.
+    pub fn blame(&mut self, trials: &[&Trial<'_>]) -> Culprits {
+        let (toolchain, mut culprits) = (Arc::clone(&self.toolchain), vec![None; trials.len()]);
+        for (pass, stops) in &toolchain.checked_passes {
+            sift(trials, &mut culprits, |open| self.refutations(pass, stops, open));
         }
-        let (llc, pipeline) = (&self.toolchain.llc, &self.toolchain.pipeline);
-        let mut checked =
-            REARRANGING.into_iter().filter(|pass| pipeline.iter().any(|it| it == pass));
-        if let Some(pass) = checked.find(|pass| refutes(llc, pass, &text) == Ok(true)) {
-            return pass.into();
-        }
-        // A limit that leaves this pass out leaves its markers in the code, which is then wrong.
-        if text.contains("@llvm.lifetime.") {
-            let uncoloured = self.toolchain.llc.tool.with(["-no-stack-coloring"]);
-            if matches!(self.run_alone(&uncoloured, trial), Outcome::Agrees) {
-                return "stack-coloring".into();
-            }
-        }
-        let passes = self.optional_passes(&text);
-        if !passes.is_empty() && !self.differs(trial, 0) {
-            return self
-                .bisect(trial, passes.len())
-                .map_or(WHOLE_PROGRAM, |index| &passes[index])
-                .into();
-        }
-        let cures = |selector: &&str| {
-            let llc = self
-                .toolchain
-                .llc
-                .tool
-                .retaining(|word| !word.trim_start_matches('-').starts_with(selector));
-            matches!(
-                self.run_alone(&llc.with([format!("-{selector}=false"), limit(0)]), trial),
-                Outcome::Agrees
-            )
+        sift(trials, &mut culprits, |open| self.lost_outputs(open));
+        sift(trials, &mut culprits, |open| open.iter().map(|it| self.eliminate(it)).collect());
+        culprits
+    }
+
+    /// Whether the machine IR of the pass of `suspect` shows that very fault in `trial`.
+    pub fn is_refuted(&mut self, suspect: &Culprit, trial: &Trial<'_>) -> bool {
+        self.refutations_of(suspect, &[trial])[0].as_ref() == Some(suspect)
+    }
+
+    /// Like [`Runner::blame`], but quick: it only makes the one test that may clear `suspect`.
+    pub fn check_suspect(
+        &mut self,
+        suspect: &Culprit,
+        must_be_refuted: bool,
+        trials: &[&Trial<'_>],
+    ) -> Vec<Culprit> {
+        let culprits = match must_be_refuted {
+            true => self.refutations_of(suspect, trials),
+            false => self.lost_outputs(trials),
         };
-        SELECTORS.into_iter().find(cures).unwrap_or(WHOLE_PROGRAM).into()
+        let needs_evidence = must_be_refuted || suspect.pass == PREPARES_OUTPUTS;
+        let others = if needs_evidence { Culprit::new(WHOLE_PROGRAM) } else { suspect.clone() };
+        culprits.into_iter().map(|it| it.unwrap_or_else(|| others.clone())).collect()
     }
 
-    /// The index of the first optional pass with which the case is wrong.
-    fn bisect(&mut self, trial: &Trial<'_>, passes: usize) -> Option<usize> {
-        let (mut good, mut bad) = (0, passes);
-        while bad - good > 1 {
-            let middle = good.midpoint(bad);
-            *(if self.differs(trial, middle) { &mut bad } else { &mut good }) = middle;
+    fn refutations_of(&mut self, suspect: &Culprit, trials: &[&Trial<'_>]) -> Culprits {
+        let toolchain = Arc::clone(&self.toolchain);
+        match toolchain.checked_passes.iter().find(|(pass, _)| suspect.pass == *pass) {
+            Some((pass, stops)) => self.refutations(pass, stops, trials),
+            None => vec![None; trials.len()],
         }
-        (bad < passes || self.differs(trial, bad)).then_some(good)
     }
 
-    /// Whether the case is wrong with only so many of the optional passes.
-    fn differs(&mut self, trial: &Trial<'_>, passes: usize) -> bool {
-        matches!(
-            self.run_alone(&self.toolchain.llc.tool.with([limit(passes)]), trial),
-            Outcome::Differs(_)
-        )
-    }
-
-    /// Each run of a pass that `-opt-bisect-limit` can leave out, in order.
-    fn optional_passes(&self, text: &str) -> Vec<String> {
-        let llc =
-            self.toolchain.llc.tool.with(["-filetype=null".into(), limit(i32::MAX as usize - 1)]);
-        let listing = llc.run(text.as_bytes(), PATIENCE).map(|it| it.errors).unwrap_or_default();
-        let pass = |line: &str| {
-            Some(pass_name(
-                line.strip_prefix("BISECT: running pass (")?
-                    .split_once(") ")?
-                    .1
-                    .split_once(" on ")?
-                    .0,
-            ))
+    fn refutations(
+        &mut self,
+        pass: &'static str,
+        stops: &Stops,
+        trials: &[&Trial<'_>],
+    ) -> Culprits {
+        let text = cases_text(&self.toolchain, trials).unwrap_or_default();
+        let snapshots = Snapshots::take(stops, &text, false).ok();
+        let effort =
+            if PROVABLE.contains(&pass) { Effort::GlanceThenProof } else { Effort::Glance };
+        let culprit = |(position, trial): (usize, &&Trial<'_>)| {
+            let name = linked_name(&trial.case, trial.case.function.symbol, position);
+            let machines = Machines::built_in();
+            let cause = match snapshots.as_ref()?.judge(&name, machines, &mut self.judge, effort) {
+                snapshots::Outcome::Refuted(it) => it.cause,
+                snapshots::Outcome::Unknown(it) if it.is_stuck => it.cause,
+                _ => return None,
+            };
+            Some(Culprit { pass: pass.into(), cause: cause.map(Name::from) })
         };
-        listing.lines().filter_map(pass).collect()
+        trials.iter().enumerate().map(culprit).collect()
     }
 
     /// An output that goes astray leaves whatever a register held, which any later pass may seem
     /// to cause. It is put down to the pass that prepares outputs if that meets an asm goto whose
-    /// label is also where it falls through, and the case is right once no output is used.
-    fn loses_an_output(&mut self, trial: &Trial<'_>, text: &str) -> bool {
-        if !has_outputs(&trial.case.function) {
-            return false;
-        }
-        let stop =
-            self.toolchain.llc.tool.with([&format!("-stop-before={PREPARES_OUTPUTS}"), "-o", "-"]);
-        let Ok(finished) = stop.expect_success(text.as_bytes(), PATIENCE) else { return false };
-        // Machine IR opens with the module, as a block of YAML.
-        let output = String::from_utf8_lossy(&finished.output);
-        let module = output.trim_start_matches("--- |").split("\n...").next().unwrap_or_default();
-        let Ok(imported) = phizz_llvm::read(module) else { return false };
-        if !imported.module.functions.iter().any(falls_through_to_a_label) {
-            return false;
-        }
-        let mut bypassed = Case::clone(&trial.case);
-        bypassed.plan.options.retain(|option| option.0 != super::program::OUTPUTS);
-        bypassed.inputs = trial.performances.iter().map(|it| it.input.clone()).collect();
+    /// label leads to where it falls through, and the case is right once no output is used.
+    fn lost_outputs(&mut self, trials: &[&Trial<'_>]) -> Culprits {
+        let bypassed = |position: usize| {
+            let mut case = Case::clone(&trials[position].case);
+            case.plan.options.retain(|option| option.0 != OUTPUTS);
+            case.inputs = trials[position].performances.iter().map(|it| it.input.clone()).collect();
+            (position, case)
+        };
+        let cases: Vec<_> = self.with_merging_paths(trials).into_iter().map(bypassed).collect();
+        let (positions, retrials): (Vec<usize>, Vec<_>) = cases
+            .iter()
+            .filter_map(|(position, case)| {
+                Some((position, Trial::new(case, &mut self.stage).ok()?))
+            })
+            .unzip();
         let llc = self.toolchain.llc.tool.clone();
-        Trial::new(&bypassed, &mut self.stage)
-            .is_ok_and(|it| matches!(self.run_alone(&llc, &it), Outcome::Agrees))
+        let outcomes = self.run(&llc, &retrials.iter().collect::<Vec<_>>());
+        let mut culprits = vec![None; trials.len()];
+        for (position, outcome) in positions.into_iter().zip(outcomes) {
+            culprits[position] =
+                matches!(outcome, Outcome::Agrees).then(|| Culprit::new(PREPARES_OUTPUTS));
+        }
+        culprits
+    }
+
+    /// The positions of the cases in which that pass meets such an asm goto.
+    fn with_merging_paths(&self, trials: &[&Trial<'_>]) -> Vec<usize> {
+        let toolchain = &*self.toolchain;
+        let prepared = || {
+            let stop =
+                toolchain.llc.tool.with([&format!("-stop-before={PREPARES_OUTPUTS}"), "-o", "-"]);
+            let text = cases_text(toolchain, trials).ok()?;
+            let output = stop.expect_success(text.as_bytes(), PATIENCE).ok()?.output;
+            // Machine IR opens with the module, as a block of YAML.
+            let output = String::from_utf8_lossy(&output);
+            phizz_llvm::read(output.trim_start_matches("--- |").split("\n...").next()?).ok()
+        };
+        let has_any = toolchain.pipeline.iter().any(|pass| pass == PREPARES_OUTPUTS)
+            && trials.iter().any(|trial| has_outputs(&trial.case.function));
+        let Some(imported) = has_any.then(prepared).flatten() else { return Vec::new() };
+        let has_one = |&position: &usize| {
+            let case = &*trials[position].case;
+            let name = linked_name(case, case.function.symbol, position);
+            imported.module.function(&name).is_some_and(has_merging_outputs)
+        };
+        (0..trials.len()).filter(has_one).collect()
     }
 }
 
-fn falls_through_to_a_label(function: &Function) -> bool {
-    function.all_insts().any(|inst| {
-        let goes_on = || {
-            let jump = function.next_inst(inst).and_then(|next| function.targets(next).next());
-            jump.or(function.fall_through(function.block_of(inst)))
-        };
-        function.opcode(inst) == Opcode::AsmGoto
-            && !function.defs(inst).is_empty()
-            && function.targets(inst).any(|label| Some(label) == goes_on())
-    })
-}
-
-fn limit(passes: usize) -> String {
-    format!("-opt-bisect-limit={passes}")
+/// Whether a label of some asm goto with an output leads on to the block that it falls through to.
+fn has_merging_outputs(function: &Function) -> bool {
+    let merges = |goto: Inst| {
+        let block = function.block_of(goto);
+        let jump = function.next_inst(goto).and_then(|next| function.targets(next).next());
+        let mut reached = FxHashSet::default();
+        let mut pending: Vec<_> = function.targets(goto).collect();
+        while let Some(next) = pending.pop() {
+            if reached.insert(next) && next != block {
+                pending.extend(function.successors(next));
+            }
+        }
+        jump.or(function.fall_through(block)).is_some_and(|onward| reached.contains(&onward))
+    };
+    let has_output =
+        |&inst: &Inst| function.opcode(inst) == Opcode::AsmGoto && !function.defs(inst).is_empty();
+    function.all_insts().filter(has_output).any(merges)
 }

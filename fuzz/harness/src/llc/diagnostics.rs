@@ -1,15 +1,17 @@
 //! Reads what `llc` says when it fails.
 
-use crate::Kind;
+use crate::{Kind, Name, Oracle, PlanError, Symptom};
 use phizz_llvm::tools::Finished;
 
 /// The pass that is blamed when no better one is known.
 pub const WHOLE_PROGRAM: &str = "llc";
+/// Instruction selection by SelectionDAG, on any target.
+pub const SELECTION: &str = "isel";
 /// How many lines of a complaint are kept.
 const SHOWN_LINES: usize = 8;
 
 /// Messages have a pass's description, and flags such as `-stop-after` its name.
-const NAMES: [(&str, &str); 30] = [
+const NAMES: [(&str, &str); 31] = [
     ("Block Placement", "block-placement"),
     ("CodeGen Prepare", "codegenprepare"),
     ("Control Flow Optimizer", "branch-folder"),
@@ -19,7 +21,7 @@ const NAMES: [(&str, &str); 30] = [
     ("Eliminate PHI nodes", "phi-node-elimination"),
     ("Fast Register Allocator", "regallocfast"),
     ("Greedy Register Allocator", "greedy"),
-    ("Instruction Selection", "isel"),
+    ("Instruction Selection", SELECTION),
     ("InstructionSelect", "instruction-select"),
     ("Live Range Shrink", "lrshrink"),
     ("Live Variable Analysis", "livevars"),
@@ -32,6 +34,7 @@ const NAMES: [(&str, &str); 30] = [
     ("Merge disjoint stack slots", "stack-coloring"),
     ("Optimize machine instruction PHIs", "opt-phis"),
     ("Peephole Optimizations", "peephole-opt"),
+    ("Post-RA pseudo", "postrapseudos"),
     ("PostRA Machine Sink", "postra-machine-sink"),
     ("Prologue/Epilogue Insertion", "prologepilog"),
     ("Register Coalesc", "register-coalescer"),
@@ -48,7 +51,7 @@ pub fn pass_name(description: &str) -> String {
         return (*name).into();
     }
     if ["x86-isel", "aarch64-isel", "riscv-isel"].contains(&description) {
-        return "isel".into();
+        return SELECTION.into();
     }
     let words =
         description.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -83,6 +86,14 @@ fn gist(message: &str) -> String {
 }
 
 impl Complaint {
+    /// What is wrong with `llc`, or else why the case cannot be checked.
+    pub fn into_symptom(self) -> Result<Box<Symptom>, PlanError> {
+        let Self { kind, pass, cause, message, .. } = self;
+        let kind = kind.ok_or_else(|| PlanError(format!("llc turns it down: {message}")))?;
+        let oracle = if kind == Kind::Verifier { Oracle::Verifier } else { Oracle::Guard };
+        Ok(Symptom::new(kind, oracle, cause.map(Name::from), message).within(pass.into()))
+    }
+
     pub fn read(finished: &Finished) -> Self {
         let errors = finished.errors.as_str();
         // The innermost pass comes last.
@@ -121,7 +132,7 @@ impl Complaint {
                 .filter(|_| !error.starts_with("unable to") && !error.starts_with("cannot select"));
         } else if finished.status.is_some_and(|status| status.code() == Some(1)) {
             (complaint.kind, lines) = (None, from("error"));
-        } else if finished.status.is_none() {
+        } else if finished.ran_out_of_time() {
             complaint.kind = Some(Kind::Hang);
         }
         let lines = lines
@@ -133,6 +144,7 @@ impl Complaint {
             .unwrap_or_else(|| {
                 finished
                     .status
+                    .filter(|_| !finished.ran_out_of_time())
                     .map_or("llc does not end".into(), |status| format!("llc ends with {status}"))
             });
         complaint

@@ -9,11 +9,13 @@ mod batch;
 mod blame;
 mod diagnostics;
 mod disturb;
+mod elimination;
 mod modules;
 mod pass_by_pass;
 mod program;
 mod reproducer;
 mod script;
+mod session;
 mod snapshots;
 mod step;
 mod stops;
@@ -21,20 +23,17 @@ mod toolchain;
 mod trial;
 
 pub use pass_by_pass::PassByPass;
-pub use stops::{PRESETS, REARRANGING, Stops, refutes, snapshot};
+pub use stops::{PRESETS, REARRANGING, Stops, snapshot};
 
 use crate::generator::{Choices, Features};
-use crate::{
-    Attachment, Blame, Case, CaseFile, Finding, Identity, Kind, Name, Oracle, PassError, Plan,
-    PlanError, Session, Subject, Symptom,
-};
-use batch::{Difference, Outcome, Runner};
-use diagnostics::{Complaint, WHOLE_PROGRAM};
-use phizz_ir::{Function, Module, Symbols};
-use phizz_llvm::tools::{Tool, ToolError};
+use crate::{Attachment, Case, CaseFile, Finding, Name, Plan, PlanError, Session, Subject};
+use batch::{Outcome, Runner};
+use diagnostics::WHOLE_PROGRAM;
+use phizz_ir::{Function, Module};
+use phizz_llvm::tools::ToolError;
 use phizz_oracle::interpreter::Input;
 use program::{CALLEES, OUTPUTS};
-use std::collections::VecDeque;
+use session::Compilation;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex};
 use toolchain::Toolchain;
@@ -135,15 +134,7 @@ impl Subject for EndToEnd {
     }
 
     fn session(&self) -> Box<dyn Session> {
-        let (runner, llc) =
-            (Runner::new(Arc::clone(&self.toolchain)), self.toolchain.llc.tool.clone());
-        Box::new(Compilation {
-            runner,
-            llc,
-            previewed: VecDeque::new(),
-            suspect: None,
-            symptom: None,
-        })
+        Box::new(Compilation::new(Arc::clone(&self.toolchain)))
     }
 
     fn validate(&self, plan: &Plan) -> Result<(), PlanError> {
@@ -201,130 +192,5 @@ impl Subject for EndToEnd {
 
     fn attachments(&self, finding: &Finding) -> Vec<Attachment> {
         reproducer::files(&self.toolchain, finding).unwrap_or_default()
-    }
-}
-
-struct Compilation {
-    runner: Runner,
-    llc: Tool,
-    /// The cases that are about to be checked, with what came of each in their batch.
-    previewed: VecDeque<(Case, Outcome)>,
-    /// The pass that their differences may be put down to, with no more work.
-    suspect: Option<Name>,
-    /// What is wrong with the case that was last admitted.
-    symptom: Option<Box<Symptom>>,
-}
-
-impl Compilation {
-    /// In reducing a crash, this stops at the first case that has it.
-    fn outcomes(&mut self, cases: &[&Case], suspect: Option<&Identity>) -> Vec<Outcome> {
-        let trials: Vec<_> =
-            cases.iter().map(|case| Trial::new(case, &mut self.runner.stage)).collect();
-        let ready: Vec<_> = trials.iter().flatten().collect();
-        let runs = ready.iter().flat_map(|trial| &trial.performances);
-        self.runner.count("llc.whole-runs", runs.clone().filter(|it| it.script.is_whole).count());
-        let others = ready.iter().map(|it| it.case.inputs.len()).sum::<usize>()
-            - runs.filter(|it| it.script.is_whole).count();
-        if others > 0 {
-            self.runner.count("llc.runs-cut-short", others);
-        }
-        let outcomes = match suspect.filter(|suspect| suspect.kind != Kind::Miscompile) {
-            Some(suspect) => self.runner.run_to_complaint(&self.llc, &ready, |it| {
-                (it.kind, &*it.pass, it.cause.as_deref())
-                    == (Some(suspect.kind), &*suspect.pass, suspect.cause.as_deref())
-            }),
-            None => self.runner.run(&self.llc, &ready),
-        };
-        let mut outcomes = outcomes.into_iter();
-        let outcome = |trial: &Result<_, &str>| match trial {
-            Ok(_) => outcomes.next(),
-            Err(reason) => Some(Outcome::Skipped((*reason).into())),
-        };
-        trials.iter().map_while(outcome).collect()
-    }
-
-    fn previewed(&mut self, case: &Case) -> Option<Outcome> {
-        let is_same = |(other, _): &(Case, Outcome)| {
-            Arc::ptr_eq(&other.symbols, &case.symbols)
-                && (&other.plan, &other.inputs) == (&case.plan, &case.inputs)
-                && other.function == case.function
-        };
-        let position = self.previewed.iter().position(is_same)?;
-        self.previewed.drain(..=position).next_back().map(|(_, outcome)| outcome)
-    }
-
-    /// Another case of the batch may have spoilt the process, so a difference only counts if the
-    /// case has it alone too.
-    fn confirm_and_blame(&mut self, case: &Case) -> Result<Option<Box<Symptom>>, PlanError> {
-        let mut trial =
-            Trial::new(case, &mut self.runner.stage).map_err(|reason| PlanError(reason.into()))?;
-        match self.runner.run_alone(&self.llc, &trial) {
-            Outcome::Differs(difference) => {
-                trial.performances.retain(|it| it.index == difference.input);
-                Ok(Some(miscompile(difference, self.runner.blame(&trial).into())))
-            }
-            outcome => without_difference(outcome),
-        }
-    }
-}
-
-fn miscompile(Difference { input, expected, actual }: Difference, pass: Name) -> Box<Symptom> {
-    Symptom::miscompile(Oracle::Execution, input, expected, actual).within(pass)
-}
-
-fn without_difference(outcome: Outcome) -> Result<Option<Box<Symptom>>, PlanError> {
-    match outcome {
-        Outcome::Agrees | Outcome::Differs(_) => Ok(None),
-        Outcome::Skipped(reason) => Err(PlanError(reason)),
-        Outcome::Fails(Complaint { kind: None, message, .. }) => {
-            Err(PlanError(format!("llc turns it down: {message}")))
-        }
-        Outcome::Fails(Complaint { kind: Some(kind), pass, cause, message, .. }) => {
-            let oracle = if kind == Kind::Verifier { Oracle::Verifier } else { Oracle::Guard };
-            Ok(Some(Symptom::new(kind, oracle, cause.map(Name::from), message).within(pass.into())))
-        }
-    }
-}
-
-impl Session for Compilation {
-    fn preview(&mut self, cases: &[&Case], suspect: Option<&Identity>) {
-        let outcomes = self.outcomes(cases, suspect);
-        self.previewed = cases.iter().copied().cloned().zip(outcomes).collect();
-        self.suspect = suspect.map(|identity| identity.pass.clone());
-    }
-
-    fn admit(&mut self, case: &Case) -> Result<(), PlanError> {
-        if case.plan.passes.is_empty() || case.plan.option(COMMAND).is_none() {
-            return Err(PlanError("the plan does not run llc".into()));
-        }
-        self.symptom = match (self.previewed(case), self.suspect.clone()) {
-            (Some(Outcome::Differs(difference)), Some(pass)) => Some(miscompile(difference, pass)),
-            (Some(Outcome::Differs(_)), None) => {
-                let unconfirmed =
-                    || PlanError("its code differs among other cases, but not alone".into());
-                Some(self.confirm_and_blame(case)?.ok_or_else(unconfirmed)?)
-            }
-            (Some(outcome), _) => without_difference(outcome)?,
-            (None, _) => self.confirm_and_blame(case)?,
-        };
-        Ok(())
-    }
-
-    fn run(&mut self, _: &str, _: &mut Arc<Symbols>, _: &mut Function) -> Result<(), PassError> {
-        Ok(())
-    }
-
-    fn changed_elsewhere(&self, _: usize) -> bool {
-        true
-    }
-
-    fn judge(&mut self, _: &Case) -> Result<(), Blame> {
-        self.symptom.take().map_or(Ok(()), |symptom| Err((0, symptom)))
-    }
-
-    fn take_counters(&mut self, report: &mut dyn FnMut(&'static str, u64)) {
-        std::mem::take(&mut self.runner.counters)
-            .into_iter()
-            .for_each(|(name, count)| report(name, count));
     }
 }

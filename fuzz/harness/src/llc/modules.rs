@@ -2,7 +2,7 @@
 //!
 //! They are compiled apart, so that the flags under test and a bug report see only the cases.
 
-use super::script::{cells_of, is_nonlocal_jump};
+use super::script::{cells_of, fills_a_register, is_nonlocal_jump};
 use super::step::CELL_BYTES;
 use super::trial::Trial;
 use crate::Case;
@@ -12,6 +12,7 @@ use phizz_ir::{
     Type, Variable,
 };
 use phizz_llvm::{Architecture, Dialect, WriteError, Writer};
+use rustc_hash::FxHashMap;
 
 /// The runtime's own, under a name that LLVM knows.
 const PERSONALITY: &str = "__gxx_personality_v0";
@@ -83,6 +84,10 @@ struct Driver {
     architecture: Architecture,
     cells: Symbol,
     call: Symbol,
+    callee: Symbol,
+    /// The functions that cases share, since `llc` takes long over even the smallest.
+    entries: FxHashMap<Signature, Symbol>,
+    stubs: FxHashMap<(Signature, Symbol), Symbol>,
     /// Each case's symbols, and then the function that calls it.
     addresses: Vec<Option<Symbol>>,
 }
@@ -90,13 +95,13 @@ struct Driver {
 /// The driver of `trials`, and the position in its table at which the addresses of each start.
 pub fn driver(trials: &[&Trial<'_>], dialect: Dialect) -> Result<(String, Vec<usize>), WriteError> {
     let mut module = Module::default();
-    let cells =
-        module.symbols.define("phizz_cells", local(Definition::Variable(Variable::default())));
-    let call = module
-        .symbols
-        .define("phizz_call", local(Definition::Function(Signature::new(&[Type::I64], &[]))));
+    let mut declare = |name, definition| module.symbols.define(name, local(definition));
+    let [cells, callee] = ["phizz_cells", "phizz_callee"]
+        .map(|name| declare(name, Definition::Variable(Variable::default())));
+    let call = declare("phizz_call", Definition::Function(Signature::new(&[Type::I64], &[])));
+    let (architecture, (entries, stubs, addresses)) = (dialect.architecture, Default::default());
     let mut driver =
-        Driver { module, architecture: dialect.architecture, cells, call, addresses: Vec::new() };
+        Driver { module, architecture, cells, call, callee, entries, stubs, addresses };
     let starts =
         trials.iter().enumerate().map(|(position, trial)| driver.add(trial, position)).collect();
 
@@ -119,13 +124,15 @@ fn local(definition: Definition) -> SymbolInfo {
     SymbolInfo { dso_local: true, align: CELL_ALIGN, ..definition.into() }
 }
 
-/// The cells hold these values extended already, which leaves the driver nothing to get wrong.
-fn widen(sent: &mut [Param]) {
-    for param in sent.iter_mut().filter(|param| param.ty.bits() < 64) {
-        if matches!(param.passing, Passing::SignExtended | Passing::ZeroExtended) {
-            *param = Type::I64.into();
-        }
+/// `signature`, with a whole word for each value that has a register to itself. The cells hold what
+/// belongs in the rest of it, which leaves the driver nothing to get wrong and few signatures.
+fn in_words(signature: &Signature) -> Signature {
+    let mut signature = Signature { flags: CallFlags::empty(), ..signature.clone() };
+    let result = if let [only] = &mut signature.results[..] { Some(only) } else { None };
+    for param in signature.params.iter_mut().chain(result).filter(|it| fills_a_register(it)) {
+        *param = Type::I64.into();
     }
+    signature
 }
 
 impl Driver {
@@ -139,7 +146,9 @@ impl Driver {
             let linked = match &mut info.definition {
                 Definition::Alias(..) => None,
                 Definition::Function(_) if is_stubbed => {
-                    Some(self.stub(&name, symbol, trial.cast.stubs.get(&symbol)))
+                    let stub = self.stub(symbol, trial.cast.stubs.get(&symbol));
+                    self.module.symbols.define(&name, Definition::Alias(stub, 0));
+                    Some(stub)
                 }
                 Definition::Function(_) => Some(self.module.symbols.define(&name, info)),
                 Definition::Variable(variable) => {
@@ -154,22 +163,19 @@ impl Driver {
             };
             self.addresses.push(linked);
         }
-        let function =
-            self.addresses[start + case.function.symbol.as_u32() as usize].expect("it is no alias");
-        let entry =
-            self.entry(&format!("phizz_enter{position}"), function, case.function.signature());
+        let entry = self.entry(case.function.signature());
         self.addresses.push(Some(entry));
         start
     }
 
     fn define(
         &mut self,
-        name: &str,
         signature: Signature,
         body: impl FnOnce(&mut Code<'_>, &[Operand]),
     ) -> Symbol {
+        let name = format!("phizz_driver{}", self.module.functions.len());
         let symbol =
-            self.module.symbols.define(name, local(Definition::Function(signature.clone())));
+            self.module.symbols.define(&name, local(Definition::Function(signature.clone())));
         let mut function = Function::new(symbol, signature);
         let (builder, params) = Builder::entry(&mut function);
         body(&mut Code { builder, cells: self.cells }, &params);
@@ -177,42 +183,50 @@ impl Driver {
         symbol
     }
 
-    /// A function that calls `callee` with the cells, and leaves the results in them.
-    fn entry(&mut self, name: &str, callee: Symbol, signature: &Signature) -> Symbol {
-        let mut signature = Signature { flags: CallFlags::empty(), ..signature.clone() };
-        widen(&mut signature.params);
-        self.define(name, Signature::default(), |code, _| {
-            let arguments = code.load(&signature.params);
-            let results = code.call(callee, signature.clone(), &arguments);
+    /// A function that calls `phizz_callee` with the cells, and leaves the results in them.
+    fn entry(&mut self, signature: &Signature) -> Symbol {
+        let (signature, callee) = (in_words(signature), self.callee);
+        if let Some(&entry) = self.entries.get(&signature) {
+            return entry;
+        }
+        let entry = self.define(Signature::default(), |code, _| {
+            let (arguments, place) = (code.load(&signature.params), code.address(callee));
+            let callee = code.builder.load(Code::ACCESS, Type::Ptr, place);
+            let results = code.builder.call(signature.clone(), callee, &arguments, None);
             code.store(&signature.results, &results);
             code.builder.ret(&[]);
-        })
+        });
+        self.entries.insert(signature, entry);
+        entry
     }
 
     /// An outside function that shows the runtime its arguments, and returns what that answers.
     /// One that no run calls only reports that it was called.
-    fn stub(&mut self, name: &str, number: Symbol, called_as: Option<&Signature>) -> Symbol {
+    fn stub(&mut self, number: Symbol, called_as: Option<&Signature>) -> Symbol {
         let mut signature = called_as.cloned().unwrap_or_default();
         let fixed =
             signature.fixed_params.take().map_or(signature.params.len(), |fixed| fixed as usize);
-        signature.flags = CallFlags::empty();
-        if signature.results.len() == 1 {
-            widen(&mut signature.results);
-        }
         if self.architecture == Architecture::RiscV64 {
             // Here variadic floats travel in integer registers.
             signature.params[fixed..]
                 .iter_mut()
                 .for_each(|param| param.ty = Type::Int(param.ty.width()));
         }
-        let runtime = self.call;
-        self.define(name, signature.clone(), |code, arguments| {
+        let (key, runtime) = ((in_words(&signature), number), self.call);
+        if let Some(&stub) = self.stubs.get(&key) {
+            return stub;
+        }
+        let signature = &key.0;
+        let stub = self.define(signature.clone(), |code, arguments| {
             code.store(&signature.params, arguments);
             let number = code.builder.bits(Type::I64, number.as_u32().into());
-            code.call(runtime, Signature::new(&[Type::I64], &[]), &[number]);
+            let runtime = code.address(runtime);
+            code.builder.call(Signature::new(&[Type::I64], &[]), runtime, &[number], None);
             let results = code.load(&signature.results);
             code.builder.ret(&results);
-        })
+        });
+        self.stubs.insert(key, stub);
+        stub
     }
 }
 
@@ -254,13 +268,7 @@ impl Code<'_> {
         }
     }
 
-    fn call(
-        &mut self,
-        callee: Symbol,
-        signature: Signature,
-        arguments: &[Operand],
-    ) -> Vec<Operand> {
-        let address = self.builder.function.constant(Constant::Address(Base::Symbol(callee), 0));
-        self.builder.call(signature, address, arguments, None).into_vec()
+    fn address(&mut self, symbol: Symbol) -> Operand {
+        self.builder.function.constant(Constant::Address(Base::Symbol(symbol), 0))
     }
 }

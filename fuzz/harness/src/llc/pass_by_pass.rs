@@ -1,11 +1,11 @@
 //! LLVM as the subject, pass by pass. `docs/machine-ir.md` describes it.
 
 use super::modules::{add_case, linked_name};
-use super::snapshots::{Outcome, Setback, Snapshots};
+use super::snapshots::{Disproof, Outcome, Setback, Snapshots};
 use super::stops::Stops;
-use super::{COMMAND, batch, toolchain, trusted_command, without_difference};
+use super::{COMMAND, toolchain, trusted_command};
 use crate::generator::{Choices, Features};
-use crate::mir::Judge;
+use crate::mir::{Effort, Judge};
 use crate::{
     Attachment, Blame, Case, CaseFile, Evidence, Finding, Identity, Kind, Name, Oracle, PassError,
     Plan, PlanError, Session, Subject, Symptom,
@@ -113,8 +113,10 @@ impl Shared {
             let snapshots = Snapshots::take(stops, &text, false)?;
             for (position, case) in cases.iter().enumerate() {
                 let name = linked_name(case, case.function.symbol, position);
-                outcomes[position]
-                    .insert(pass.clone(), snapshots.judge(&name, &self.machines, judge));
+                outcomes[position].insert(
+                    pass.clone(),
+                    snapshots.judge(&name, &self.machines, judge, Effort::Full),
+                );
             }
         }
         Ok(outcomes)
@@ -181,7 +183,12 @@ impl Subject for PassByPass {
     }
 
     fn replay_flags(&self) -> Option<Vec<String>> {
-        Some(Vec::new())
+        if toolchain::is_harmless(&self.0.llc.tool.to_string()) {
+            return Some(Vec::new());
+        }
+        let passes =
+            self.0.passes.iter().flat_map(|(pass, _)| ["--llc-pass".into(), pass.to_string()]);
+        Some(["--llc".into(), self.0.given.tool.to_string()].into_iter().chain(passes).collect())
     }
 
     fn makes_proofs(&self) -> bool {
@@ -232,8 +239,8 @@ impl Subject for PassByPass {
             .into_iter()
             .flatten();
         for outcome in outcomes.filter_map(|mut it| it.remove(&finding.failure.identity.pass)) {
-            if let Outcome::Refuted(_, exhibits) = outcome {
-                files.extend(exhibits);
+            if let Outcome::Refuted(disproof) = outcome {
+                files.extend(disproof.files);
             }
         }
         files
@@ -255,11 +262,11 @@ impl Inspection {
         let passes = Some(self.shared.studied())
             .and_then(|mut it| it.pending.remove(name).then(|| Arc::clone(&it.passes)))?;
         let judged = passes.iter().map(|(pass, it)| {
-            (pass.clone(), it.judge(name, &self.shared.machines, &mut self.judge))
+            (pass.clone(), it.judge(name, &self.shared.machines, &mut self.judge, Effort::Full))
         });
         let outcomes: Outcomes = judged.collect();
         for outcome in outcomes.values() {
-            if let Outcome::Refuted(message, files) = outcome {
+            if let Outcome::Refuted(Disproof { message, files, .. }) = outcome {
                 self.shared.studied().exhibits.insert(message.clone(), files.clone());
             }
         }
@@ -298,9 +305,7 @@ impl Session for Inspection {
             .unwrap_or_else(|| self.shared.outcomes(&[case], None, &mut self.judge).remove(0))
         {
             Ok(outcomes) => (outcomes, None),
-            Err(Setback::Complains(it)) => {
-                (Outcomes::default(), without_difference(batch::Outcome::Fails(it))?)
-            }
+            Err(Setback::Complains(it)) => (Outcomes::default(), Some(it.into_symptom()?)),
             Err(Setback::Other(problem)) => return Err(PlanError(problem)),
         };
         self.outcomes = case
@@ -322,7 +327,7 @@ impl Session for Inspection {
 
     fn unproved_elsewhere(&self, step: usize) -> Option<&str> {
         match &self.outcomes[step] {
-            Outcome::Unknown(reason) => Some(reason),
+            Outcome::Unknown(doubt) => Some(&doubt.reason),
             Outcome::Bypassed => Some("GlobalISel gave up on it"),
             _ => None,
         }
@@ -330,8 +335,9 @@ impl Session for Inspection {
 
     fn judge(&mut self, _: &Case) -> Result<(), Blame> {
         let refuted = self.outcomes.iter().enumerate().find_map(|(step, outcome)| match outcome {
-            Outcome::Refuted(message, _) => {
-                Some((step, Symptom::new(Kind::Miscompile, Oracle::Prover, None, message.clone())))
+            Outcome::Refuted(Disproof { message, cause, .. }) => {
+                let cause = cause.map(Name::from);
+                Some((step, Symptom::new(Kind::Miscompile, Oracle::Prover, cause, message.clone())))
             }
             _ => None,
         });

@@ -25,7 +25,7 @@ enum action {
   BEGIN,     // Starts a run. Its addresses start at `value`, and it may take `mask` ticks.
   STORE,     // Writes the bytes of `value` that `mask` covers to `place`.
   WATCH,     // The variable at `place` has `mask` bytes, and is restored after the run.
-  ENTER,     // Calls `value`.
+  ENTER,     // Calls the case at `place`, through the driver's function at `value`.
   CALLS,     // The code calls the outside function with the number `value`...
   RETURNS,   // ...or returns...
   UNWINDS,   // ...or unwinds...
@@ -66,6 +66,7 @@ enum {
 
 extern char *const phizz_addresses[];
 _Alignas(16) uint64_t phizz_cells[4096];
+uint64_t phizz_callee;
 
 static const struct step *script, *volatile step;
 static char *const *addresses = phizz_addresses;
@@ -258,6 +259,7 @@ static int play(const struct step *steps) {
     ticks_left = step++->mask;
     advance();
     if (!sigsetjmp(run_start, 0)) {
+      phizz_callee = evaluate(step->place);
       enter(evaluate(step++->value));
       expect(RETURNS, 0, "returns");
     }

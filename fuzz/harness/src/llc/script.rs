@@ -6,7 +6,7 @@
 use super::step::{ARENA, Action, Anchor, CELL_BYTES, CELLS, Half, Step, Term, Topic};
 use phizz_ir::semantics::{Concrete, is_nan};
 use phizz_ir::{
-    Convention, Definition, EntityRef, Param, Passing, Signature, Symbol, Symbols, Type,
+    Convention, Definition, EntityRef, Function, Param, Passing, Signature, Symbol, Symbols, Type,
 };
 use phizz_oracle::interpreter::{
     Ending, Event, Image, Input, Origin, OutsideCall, Pointee, Rehearsal, Trace, Typed, Write,
@@ -26,6 +26,9 @@ const NONLOCAL_JUMPS: [&str; 8] = [
     "__longjmp_chk",
 ];
 
+/// What the bits above a narrow value hold, where nothing is promised of them.
+const SCRUBBED: u128 = u128::from_le_bytes([0x5a; 16]);
+
 pub fn is_nonlocal_jump(name: &str) -> bool {
     NONLOCAL_JUMPS.contains(&name)
 }
@@ -36,6 +39,13 @@ pub fn cells_of(param: &Param) -> usize {
         Passing::ByValue { size, .. } => size.div_ceil(CELL_BYTES as u32) as usize,
         _ => param.ty.bits().div_ceil(64) as usize,
     }
+}
+
+/// Whether a parameter or a result travels alone in a general register, or in a word of the stack.
+pub fn fills_a_register(param: &Param) -> bool {
+    matches!(param.passing, Passing::Plain | Passing::SignExtended | Passing::ZeroExtended)
+        && !param.ty.is_float()
+        && param.ty.bits() <= 64
 }
 
 /// Whether the runtime has room for the arguments and for the results.
@@ -66,7 +76,7 @@ pub struct Script {
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
     pub image: &'a Image<'a>,
-    pub signature: &'a Signature,
+    pub function: &'a Function,
     pub input: &'a Input,
     pub trace: &'a Trace,
     pub rehearsal: &'a Rehearsal,
@@ -148,7 +158,8 @@ impl Author<'_> {
     }
 
     fn set_up(&mut self, cast: &mut Cast) {
-        let Run { signature, input, rehearsal, .. } = self.run;
+        let Run { function, input, rehearsal, .. } = self.run;
+        let signature = function.signature();
         let mut seen = FxHashSet::default();
         for word in rehearsal.memory.iter().filter(|word| seen.insert(word.address)) {
             let Some(place) = self.place(word.address) else { break };
@@ -163,6 +174,7 @@ impl Author<'_> {
             (0..).zip(&signature.params).map(|(index, it)| input.argument(index, it.ty));
         self.fill_cells(&signature.params, arguments);
         self.steps.push(Step {
+            place: Term::address(function.symbol.index(), 0),
             value: Term::address(self.symbols.iter().len(), 0),
             ..Step::of(Action::Enter)
         });
@@ -179,8 +191,13 @@ impl Author<'_> {
 
     fn fill_cells(&mut self, params: &[Param], values: impl Iterator<Item = u128>) {
         let words = params.iter().zip(values).flat_map(|(param, bits)| {
-            let is_signed = param.passing == Passing::SignExtended;
-            let bits = if is_signed { param.ty.width().signed(bits) as u128 } else { bits };
+            let width = param.ty.width();
+            let bits = match param.passing {
+                Passing::SignExtended => width.signed(bits) as u128,
+                // AArch64 promises that a Boolean is extended to a byte.
+                Passing::Plain if param.ty != Type::I1 => bits | SCRUBBED & !width.mask(),
+                _ => bits,
+            };
             [bits as u64, (bits >> 64) as u64].into_iter().take(cells_of(param))
         });
         words.enumerate().for_each(|(cell, word)| self.store(Term::cell(cell), word));
@@ -218,12 +235,12 @@ impl Author<'_> {
 
     /// Plays the end of the run, if it has one that can be seen.
     fn ending(&mut self, has_jump_buffers: bool) -> Option<()> {
-        let Run { trace, signature, .. } = self.run;
+        let Run { trace, function, .. } = self.run;
         let last = trace.events.last()?;
         match trace.ending {
             Ending::Returned => {
                 self.steps.push(Step::of(Action::Returns));
-                self.check_cells(&signature.results, trace.values(last), Topic::Result);
+                self.check_cells(&function.signature().results, trace.values(last), Topic::Result);
                 self.pointers.clear();
             }
             Ending::Unwound if self.was_thrown(last) => self.steps.push(Step::of(Action::Unwinds)),

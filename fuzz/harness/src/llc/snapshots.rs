@@ -3,9 +3,9 @@
 use super::diagnostics::Complaint;
 use super::stops::{Stops, snapshot};
 use crate::Attachment;
-use crate::mir::{Judge, Licence, Verdict};
+use crate::mir::{Effort, Judge, Licence, Refutation, Verdict};
 use phizz_ir::{SourceError, Span};
-use phizz_llvm::mir::{File, Machines};
+use phizz_llvm::mir::{Document, File, Machines};
 use phizz_llvm::tools::Tool;
 use rustc_hash::FxHashMap;
 
@@ -25,9 +25,51 @@ pub enum Outcome {
     /// GlobalISel gave up on the function, before the pass or in it.
     Bypassed,
     Proved,
-    Unknown(String),
-    /// What is wrong, and the files that it refers to.
-    Refuted(String, Vec<Attachment>),
+    Unknown(Doubt),
+    Refuted(Disproof),
+}
+
+/// Why there is neither a proof nor a refutation.
+#[derive(Clone)]
+pub struct Doubt {
+    pub reason: String,
+    /// Whether all of the function is modelled, and the prover was stuck at some place in it.
+    pub is_stuck: bool,
+    /// What the [cause](Disproof::cause) would be.
+    pub cause: Option<&'static str>,
+}
+
+impl From<String> for Doubt {
+    fn from(reason: String) -> Self {
+        Self { reason, is_stuck: false, cause: None }
+    }
+}
+
+/// A refutation, as it is reported.
+#[derive(Clone)]
+pub struct Disproof {
+    pub message: String,
+    /// What tells it from the pass's other bugs.
+    pub cause: Option<&'static str>,
+    /// The files that the message refers to.
+    pub files: Vec<Attachment>,
+}
+
+impl Disproof {
+    /// `bodies` are the two texts of the function, which the refutation has its places in.
+    fn new(refutation: &Refutation, pair: &[Snapshot; 2], bodies: [&str; 2]) -> Self {
+        let mut message = String::from("abstract: wrong on some path through the machine IR");
+        let mut files = Vec::new();
+        for (side, snapshot) in pair.iter().enumerate() {
+            let command = snapshot.command.to_string().replace(['\n', '\r'], " ");
+            let head = format!("# {command}\n{}", &snapshot.text[..snapshot.preamble]);
+            message += "\n  ";
+            message +=
+                &refutation.0[side].describe(SIDES[side], bodies[side], head.matches('\n').count());
+            files.push(Attachment { extension: SIDES[side], text: head + bodies[side] + "...\n" });
+        }
+        Self { message, cause: None, files }
+    }
 }
 
 /// One `.mir` file.
@@ -57,6 +99,15 @@ impl Snapshot {
             text,
         })
     }
+}
+
+/// What marks one kind of mistake among those that a pass may make.
+fn cause([before, after]: [&Document<'_>; 2]) -> Option<&'static str> {
+    after
+        .parse()
+        .ok()?
+        .overwrites_a_merge(&before.parse().ok()?)
+        .then_some("a copy comes too early")
 }
 
 fn unreadable(error: &SourceError) -> String {
@@ -93,11 +144,18 @@ impl Snapshots {
     }
 
     /// The worst that any instance of the pass does to the function called `name`.
-    pub fn judge(&self, name: &str, machines: &Machines, judge: &mut Judge) -> Outcome {
+    pub fn judge(
+        &self,
+        name: &str,
+        machines: &Machines,
+        judge: &mut Judge,
+        effort: Effort,
+    ) -> Outcome {
         let mut worst = Outcome::Unchanged;
         for pair in &self.instances {
-            let outcome =
-                self.judge_instance(pair, name, machines, judge).unwrap_or_else(Outcome::Unknown);
+            let outcome = self
+                .judge_instance(pair, name, machines, judge, effort)
+                .unwrap_or_else(|it| Outcome::Unknown(it.into()));
             match (&worst, outcome) {
                 (_, refuted @ Outcome::Refuted(..)) => return refuted,
                 (Outcome::Unknown(_), _) | (_, Outcome::Unchanged) => {}
@@ -113,6 +171,7 @@ impl Snapshots {
         name: &str,
         machines: &Machines,
         judge: &mut Judge,
+        effort: Effort,
     ) -> Result<Outcome, String> {
         let [Some(before), Some(after)] =
             pair.each_ref().map(|it| Some(&it.text[it.functions.get(name)?.clone()]))
@@ -128,41 +187,20 @@ impl Snapshots {
         if documents.iter().any(|it| it.failed_selection()) {
             return Ok(Outcome::Bypassed);
         }
-        Ok(
-            match judge
-                .compare(machine, documents, self.licence)
-                .map_err(|(_, error)| unreadable(&error))?
-            {
-                Verdict::Unchanged => Outcome::Unchanged,
-                Verdict::Proved => Outcome::Proved,
-                Verdict::Unknown(reason, None) => Outcome::Unknown(reason),
-                Verdict::Unknown(reason, Some([_, place])) => Outcome::Unknown(format!(
-                    "at `{}`, {reason}",
-                    after[place].split(" :: ").next().unwrap_or_default()
-                )),
-                Verdict::Refuted(refutation) => {
-                    let mut message =
-                        String::from("abstract: wrong on some path through the machine IR");
-                    let mut files = Vec::new();
-                    for (side, snapshot) in pair.iter().enumerate() {
-                        let head = format!(
-                            "# {}\n{}",
-                            snapshot.command.to_string().replace(['\n', '\r'], " "),
-                            &snapshot.text[..snapshot.preamble]
-                        );
-                        let (body, lines) = ([before, after][side], head.matches('\n').count());
-                        message += &format!(
-                            "\n  {}",
-                            refutation.0[side].describe(SIDES[side], body, lines)
-                        );
-                        files.push(Attachment {
-                            extension: SIDES[side],
-                            text: head + body + "...\n",
-                        });
-                    }
-                    Outcome::Refuted(message, files)
-                }
-            },
-        )
+        let verdict = judge.compare_with(effort, machine, documents, self.licence);
+        Ok(match verdict.map_err(|(_, error)| unreadable(&error))? {
+            Verdict::Unchanged => Outcome::Unchanged,
+            Verdict::Proved => Outcome::Proved,
+            Verdict::Unknown(reason, None) => Outcome::Unknown(reason.into()),
+            Verdict::Unknown(reason, Some([_, place])) => {
+                let code = after[place].split(" :: ").next().unwrap_or_default();
+                let reason = format!("at `{code}`, {reason}");
+                Outcome::Unknown(Doubt { reason, is_stuck: true, cause: cause(documents) })
+            }
+            Verdict::Refuted(it) => Outcome::Refuted(Disproof {
+                cause: cause(documents),
+                ..Disproof::new(&it, pair, [before, after])
+            }),
+        })
     }
 }

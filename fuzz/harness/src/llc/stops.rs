@@ -1,7 +1,6 @@
 //! Where to stop `llc` to see its machine IR before and after a pass.
 
-use crate::mir::{Judge, Licence, Verdict};
-use phizz_llvm::mir::{File, Machines};
+use crate::mir::Licence;
 use phizz_llvm::tools::{Finished, Llc, Tool, ToolError};
 use std::time::Duration;
 
@@ -16,6 +15,9 @@ pub const REARRANGING: [&str; 8] = [
     "tailduplication",
     "machine-cp",
 ];
+
+/// The other passes that cannot be switched off, so that only their machine IR can give them away.
+const INDISPENSABLE: [&str; 2] = ["twoaddressinstruction", "regallocfast"];
 
 /// Flags that make a pass do more, by the name that `--llc-stress` knows them by.
 pub const PRESETS: [(&str, &str); 10] = [
@@ -66,6 +68,25 @@ impl Stops {
 
     /// Finds `pass` in the pipeline of `llc`. `NAME,N` is its instance N, counted from 0.
     pub fn find(llc: &Llc, pass: &str) -> Result<Self, ToolError> {
+        let mut llc = llc.clone();
+        let name = pass.split(',').next().unwrap_or_default();
+        if GLOBAL_ISEL.contains(&name) && llc.flag("global-isel").is_none() {
+            let fallback =
+                llc.flag("global-isel-abort").is_none().then_some("-global-isel-abort=2");
+            llc.tool = llc.tool.with(["-global-isel"]).with(fallback);
+        }
+        Self::in_pipeline(&llc, &llc.pipeline()?, pass)
+    }
+
+    /// The passes of `pipeline` that a miscompile can be traced to, in the order in which they run.
+    pub(super) fn for_blame(llc: &Llc, pipeline: &[String]) -> Vec<(&'static str, Self)> {
+        let mut passes = [&REARRANGING[..], &INDISPENSABLE].concat();
+        passes.sort_by_key(|pass| pipeline.iter().position(|it| it == pass));
+        let found = |pass| Some((pass, Self::in_pipeline(llc, pipeline, pass).ok()?));
+        passes.into_iter().filter_map(found).collect()
+    }
+
+    fn in_pipeline(llc: &Llc, pipeline: &[String], pass: &str) -> Result<Self, ToolError> {
         if llc.version < OLDEST {
             let problem =
                 format!("is LLVM {}; machine IR is read from LLVM {OLDEST} on", llc.version);
@@ -73,13 +94,6 @@ impl Stops {
         }
         let (name, instance) =
             pass.split_once(',').map_or((pass, None), |(name, it)| (name, Some(it)));
-        let mut llc = llc.clone();
-        if GLOBAL_ISEL.contains(&name) && llc.flag("global-isel").is_none() {
-            let fallback =
-                llc.flag("global-isel-abort").is_none().then_some("-global-isel-abort=2");
-            llc.tool = llc.tool.with(["-global-isel"]).with(fallback);
-        }
-        let pipeline = llc.pipeline()?;
         let start = pipeline
             .iter()
             .position(|it| it.ends_with("isel") || it == "irtranslator")
@@ -104,7 +118,9 @@ impl Stops {
                     .unusable(format!("runs `{name}` {count} times, counted from 0")));
             }
             // The earlier allocators only take tiles or scalable vectors.
-            None if name == "greedy" => chosen.drain(..count - 1).for_each(drop),
+            None if matches!(name, "greedy" | "regallocfast") => {
+                chosen.drain(..count - 1).for_each(drop)
+            }
             None => {}
         }
         let stop = |when: &str, at: usize| {
@@ -135,22 +151,4 @@ impl Stops {
 pub fn snapshot(command: &Tool, module: &str) -> Result<Finished, ToolError> {
     let timeout = Duration::from_secs(SECONDS + (module.len() / BYTES_PER_SECOND) as u64);
     command.with(["-o", "-"]).run(module.as_bytes(), timeout)
-}
-
-/// Whether `pass` is shown to break some function of `module`, a text of LLVM IR.
-pub fn refutes(llc: &Llc, pass: &str, module: &str) -> Result<bool, ToolError> {
-    let (stops, machines, mut judge) =
-        (Stops::for_module(llc, pass, module)?, Machines::built_in(), Judge::default());
-    for [before, after] in &stops.commands {
-        let texts = [snapshot(before, module)?, snapshot(after, module)?];
-        let texts = texts.each_ref().map(|it| String::from_utf8_lossy(&it.output));
-        let [Ok(first), Ok(second)] = texts.each_ref().map(|it| File::read(it)) else { continue };
-        let Ok(machine) = first.machine(machines) else { continue };
-        let pairs = first.functions.iter().zip(&second.functions).filter(|(a, b)| a.name == b.name);
-        let mut verdicts = pairs.map(|pair| judge.compare(machine, pair.into(), stops.licence));
-        if verdicts.any(|it| matches!(it, Ok(Verdict::Refuted(_)))) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

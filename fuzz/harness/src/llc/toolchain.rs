@@ -1,9 +1,10 @@
 //! The programs that turn text into a running process: `llc`, a C compiler to link with, and QEMU.
 
+use super::stops::Stops;
 use phizz_llvm::tools::{Finished, Llc, Tool, ToolError};
 use phizz_llvm::{Architecture, Dialect};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tempfile::{TempDir, TempPath};
 
 pub const RUNTIME: &str = include_str!("runtime.c");
@@ -13,6 +14,9 @@ pub const RUNTIME_FLAGS: [&str; 3] = ["-O1", "-funwind-tables", "-fomit-frame-po
 
 /// How long a program other than the `llc` under test may take. The runtime has its own limit.
 pub const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A release build of `llc` starts in less than this.
+const QUICK_START: Duration = Duration::from_millis(250);
 
 /// The flags that say which machine and ABI code is for. The driver must agree on these.
 const TARGET_FLAGS: [&str; 8] = [
@@ -33,8 +37,12 @@ pub struct Toolchain {
     /// The `llc` under test.
     pub llc: Llc,
     pub dialect: Dialect,
+    /// How many times the usual time it gets, since it may be a debug build or run under a tool.
+    pub slowness: f64,
     /// The names of its passes.
     pub pipeline: Vec<String>,
+    /// Those whose machine IR is looked at when a case is miscompiled.
+    pub checked_passes: Vec<(&'static str, Stops)>,
     /// The same program, as it compiles drivers.
     pub plain_llc: Tool,
     /// The C compiler, and what it needs after the objects to link them.
@@ -56,8 +64,12 @@ impl Toolchain {
         if !cfg!(target_os = "linux") {
             return Err(llc.tool.unusable("makes code that phizz can only run on Linux"));
         }
+        let start = Instant::now();
+        let pipeline = llc.pipeline()?;
         let toolchain = Self {
-            pipeline: llc.pipeline()?,
+            slowness: start.elapsed().div_duration_f64(QUICK_START).max(1.0),
+            checked_passes: Stops::for_blame(&llc, &pipeline),
+            pipeline,
             plain_llc: plain(&llc),
             cc: match is_native {
                 true => Tool::named("cc", "gcc"),
@@ -165,8 +177,11 @@ fn plain(llc: &Llc) -> Tool {
     // A flag's value may be the next word.
     let kept = (first_flag(&llc.tool)..words.len())
         .filter(|&index| is_kept(&words[index - usize::from(!words[index].starts_with('-'))]));
-    with_flags(&llc.tool, kept.map(|index| words[index].clone()))
-        .with(["-O0", "-global-isel=false"])
+    with_flags(&llc.tool, kept.map(|index| words[index].clone())).with([
+        "-O0",
+        "-global-isel=false",
+        "-disable-verify",
+    ])
 }
 
 /// Whether a command that a file gives may be run: some `llc` on the path, with flags that name no

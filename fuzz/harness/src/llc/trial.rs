@@ -107,6 +107,11 @@ impl<'c> Trial<'c> {
         Ok(Self { case: linked, callees, performances, cast })
     }
 
+    /// How many instructions are compiled for it.
+    pub fn size(&self) -> usize {
+        self.callees.iter().chain([&self.case.function]).map(Function::size).sum()
+    }
+
     /// Whether a performance is the same wherever objects lie, whichever NaNs operations give and
     /// whatever the unwinder hands over. If not, compiled code is free to differ from it.
     pub fn is_binding(&self, performance: &Performance, stage: &mut Stage) -> bool {
@@ -179,10 +184,7 @@ impl Stage {
         rehearsal: &Rehearsal,
         cast: &mut Cast,
     ) -> Option<Script> {
-        script::write(
-            Run { image, signature: function.signature(), input, trace: &self.trace, rehearsal },
-            cast,
-        )
+        script::write(Run { image, function, input, trace: &self.trace, rehearsal }, cast)
     }
 }
 

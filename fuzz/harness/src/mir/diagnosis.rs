@@ -5,7 +5,8 @@
 
 use super::Licence;
 use super::log::{Entry, Held, Key, Log};
-use phizz_ir::{Inst, SourceError, Span};
+use super::refutation::{Refutation, Sighting};
+use phizz_ir::Inst;
 use phizz_llvm::mir::{Lowered, Role};
 use phizz_oracle::interpreter::{Interpreter, Job, Trace};
 use rustc_hash::FxHashSet;
@@ -19,56 +20,6 @@ pub enum Excuse {
     Reordered,
     #[error("the pass regrouped the inputs of `{0}`, whose meaning may allow it")]
     Regrouped(String),
-}
-
-/// Where one side is when the two first differ.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sighting {
-    /// The instruction.
-    pub at: Span,
-    /// The register that it reads, if a value differs and not the instruction itself.
-    pub register: Option<String>,
-    /// Whether the value is undefined.
-    pub is_undefined: bool,
-    /// The instruction that made the value or lost it, unless it is so on entry.
-    pub maker: Option<Span>,
-    /// The register that held the value on entry, if one did.
-    pub entered_in: Option<String>,
-}
-
-/// The first wrong value, before the pass and after it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refutation(pub [Sighting; 2]);
-
-/// The line number and the code of the instruction at `span`, in a text that has `skipped` lines
-/// before it.
-pub fn quote(text: &str, span: &Span, skipped: usize) -> String {
-    let line = SourceError::new(span.clone(), "").line_and_column(text).0 + skipped;
-    format!("{line} `{}`", text[span.clone()].split(" :: ").next().unwrap_or_default())
-}
-
-impl Sighting {
-    /// What happens here, in the file called `name` that holds `text` after `skipped` lines.
-    pub fn describe(&self, name: &str, text: &str, skipped: usize) -> String {
-        let place = format!("{name}:{}", quote(text, &self.at, skipped));
-        let maker = self.maker.as_ref().map(|span| format!("line {}", quote(text, span, skipped)));
-        match (&self.register, self.is_undefined, maker) {
-            (None, ..) => format!("{place} is reached"),
-            (Some(it), false, Some(maker)) => {
-                format!("{place} reads in {it} the result of {maker}")
-            }
-            (Some(it), false, None) => {
-                format!(
-                    "{place} reads in {it} what {} held on entry",
-                    self.entered_in.as_deref().unwrap_or("a register")
-                )
-            }
-            (Some(it), true, Some(maker)) => {
-                format!("{place} reads in {it} bits that are undefined after {maker}")
-            }
-            (Some(it), true, None) => format!("{place} reads in {it} bits that were never written"),
-        }
-    }
 }
 
 fn opcode(name: &str) -> String {

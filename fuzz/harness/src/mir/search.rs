@@ -4,7 +4,8 @@
 //! input that reaches it, and sends that input down whichever way has been taken least.
 
 use super::Licence;
-use super::diagnosis::{self, Excuse, Refutation};
+use super::diagnosis::{self, Excuse};
+use super::refutation::Refutation;
 use phizz_ir::{Function, Inst};
 use phizz_llvm::mir::Lowered;
 use phizz_oracle::interpreter::{
@@ -20,9 +21,7 @@ use std::rc::Rc;
 const ROUNDS: u32 = 48;
 /// How many runs of each round start in a new world.
 const FRESH_RUNS: u64 = 4;
-/// The whole search ends after so many instructions of the source.
-const FUEL: u64 = 12_000_000;
-/// It also ends after so many differences that the pass could have had a reason for.
+/// A search ends after so many differences that the pass could have had a reason for.
 const EXCUSES: usize = 64;
 
 /// A search that found nothing.
@@ -85,18 +84,20 @@ pub struct Search {
 }
 
 impl Search {
+    /// Gives up after `budget` instructions.
     pub fn run(
         &mut self,
         image: &Image<'_>,
         lowered: &[Lowered; 2],
         licence: Licence,
+        budget: u64,
     ) -> Result<Refutation, Fruitless> {
         let (mut decisions, mut random) = (BTreeMap::new(), Xoshiro256PlusPlus::seed_from_u64(0));
         let (mut result, mut spent) = (Fruitless { runs: 0, excuses: Vec::new() }, 0);
         let fuel = fuel_for(lowered[0].function.size());
         for round in 0..ROUNDS {
             let (mut fresh, mut cursor) = (0..FRESH_RUNS, None);
-            while spent < FUEL && result.excuses.len() < EXCUSES {
+            while spent < budget && result.excuses.len() < EXCUSES {
                 // An even seed gives random words.
                 let new_world =
                     fresh.next().map(|_| Input { seed: 2 * result.runs, ..Input::default() });

@@ -8,10 +8,5 @@ built=${CARGO_TARGET_DIR:-target}/$(rustc --print host-tuple)/release
 for target in $(cargo fuzz list); do
   cp "$built/$target" "$OUT/"
   printf '[libfuzzer]\nlen_control = 0\n' >"$OUT/$target.options"
-  case $target in
-    mutate_ir | parse_pz) seeds=(-name '*.pz') ;;
-    parse_*) seeds=(-name "*.${target#parse_}") ;;
-    *) continue ;;
-  esac
-  find corpus engine "${seeds[@]}" | zip -q -@ "$OUT/${target}_seed_corpus.zip"
+  fuzz/seeds "$target" | xargs -0r zip -q "$OUT/${target}_seed_corpus.zip"
 done

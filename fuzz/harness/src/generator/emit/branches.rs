@@ -152,6 +152,40 @@ impl Writer<'_, '_> {
         self.write_table(Opcode::IndirectJump, address, targets);
     }
 
+    /// Keeps a value live over a call and then along both ways from an early exit. Its next use
+    /// lies past the last place at which it can come back into a register for the other way.
+    pub(super) fn maybe_straddle_exit(&mut self) {
+        let data = &self.skeleton[self.node];
+        let (Form::AsmGoto | Form::Throw, &[second, other]) = (data.form, &data.targets[..]) else {
+            return;
+        };
+        if self.skeleton[second].bare || !self.skeleton.flow.is_reachable(self.node) {
+            return;
+        }
+        let scope = match self.skeleton.flow.dominator(other) {
+            dominator if dominator == self.node => self.state.scope.mark(),
+            dominator => self.state.nodes[dominator.index()].mark,
+        };
+        let rate = if data.form == Form::AsmGoto { 3 } else { 1 };
+        if self.choices.chance(rate, 4) {
+            let value = self.state.scope.integer_within(scope, self.choices);
+            for node in [second, other] {
+                self.state.nodes[node.index()].straddling = value;
+            }
+            if self.sometimes(Features::CALLS, 14) {
+                let passed = self.value_of(self.style.main);
+                self.pass_to_call(passed);
+            }
+        }
+    }
+
+    pub(super) fn read_straddling_value(&mut self) {
+        if let Some(value) = self.state.nodes[self.node.index()].straddling {
+            let other = self.operand(value.ty);
+            self.define_op(Op::Xor, &[value.operand, other]);
+        }
+    }
+
     fn write_asm_goto(&mut self, tested: Operand) {
         let outputs = std::mem::take(&mut self.late);
         let mut inputs: Inputs = smallvec![tested, self.code.bits(self.style.word, 1)];

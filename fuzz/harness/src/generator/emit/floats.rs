@@ -11,6 +11,20 @@ const LIBRARY: [Op; 7] =
     [Op::FRem, Op::Fma, Op::Floor, Op::Ceil, Op::FTrunc, Op::Round, Op::RoundEven];
 
 impl Writer<'_, '_> {
+    /// Computes with the bits of an integer as a float, which pulls it towards the other bank.
+    pub(super) fn maybe_read_as_float(&mut self, integer: Operand, ty: Type) {
+        let float = match ty {
+            Type::I32 => Type::F32,
+            Type::I64 => Type::F64,
+            _ => return,
+        };
+        if self.sometimes(Features::FLOATS, 2) {
+            let bits = self.code.convert(Op::Bitcast, float, integer);
+            let negated = self.code.op(Op::FNeg, &[bits]);
+            self.define_exact(negated);
+        }
+    }
+
     pub(super) fn write_float_operation(&mut self) {
         let family: &[Op] = self.choices.weighted(&[
             (8, &ARITHMETIC[..]),

@@ -64,6 +64,8 @@ struct NodeState {
     phis: Option<phis::Span>,
     /// The value that its branch tests, once that is known.
     selector: Option<Operand>,
+    /// An integer to read first, which is also read on the other side of an early exit.
+    straddling: Option<Value>,
     /// The scope at its end.
     mark: Mark,
     bequest: Inherited,
@@ -255,6 +257,7 @@ impl Writer<'_, '_> {
         }
         self.receive_phis();
         self.reserve_late_values();
+        self.read_straddling_value();
 
         // An early read leaves a condition live across the rest of the block.
         let reads_early = self.choices.chance(1, 4);
@@ -262,6 +265,7 @@ impl Writer<'_, '_> {
             self.read_tape();
         }
         self.write_statements(budget);
+        self.maybe_straddle_exit();
         self.feed_data_phis();
         if data.form == Form::Exit {
             self.write_exit(survivors.unwrap_or(self.state.scope.mark()));

@@ -163,7 +163,13 @@ impl Writer<'_, '_> {
             return self.compare_floats();
         }
         let left = self.integer();
-        let (op, right) = match self.choices.below(8) {
+        // Random wide numbers never tie in their high halves, so those get near ones more often.
+        let kind = if left.ty.bits() > 64 && self.choices.chance(1, 2) {
+            3
+        } else {
+            self.choices.below(8)
+        };
+        let (op, right) = match kind {
             0 if self.style.has(Features::OVERFLOW_OPERATIONS) => {
                 (self.choices.pick(&super::integers::OVERFLOW_TESTS), self.operand(left.ty))
             }
@@ -174,6 +180,14 @@ impl Writer<'_, '_> {
             }
             2 => {
                 (Op::ICmp(self.choices.pick(&[Slt, Sgt, Sge, Sle, Eq])), self.code.bits(left.ty, 0))
+            }
+            // Numbers that differ in one bit, mostly the top one of some narrower type.
+            3 => {
+                let top = left.ty.bits() as usize - 1;
+                let any = self.choices.below(top + 1);
+                let bit = self.choices.pick(&[63, 63, 63, 31, 15, 7, any]).min(top);
+                let cond = self.choices.pick(&[Slt, Sle, Sgt, Sge, Ult, Uge]);
+                (Op::ICmp(cond), self.code.op_with(Op::Xor, left.operand, 1 << bit))
             }
             _ => {
                 let cond = self.choices.pick(&[Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge, Eq, Ne]);

@@ -187,7 +187,10 @@ impl Writer<'_, '_> {
         for index in self.plan_phis(self.node).all {
             let Phi { result, ty, purpose, .. } = self.state.phis[index];
             match purpose {
-                Purpose::Ring | Purpose::Data => self.define(result),
+                Purpose::Ring | Purpose::Data => {
+                    self.define(result);
+                    self.maybe_read_as_float(result, ty);
+                }
                 Purpose::Dead | Purpose::Guard => {}
                 Purpose::Pointer => {
                     let place = Place { pointer: result, size: MERGED_SIZE, align: MERGED_ALIGN };

@@ -135,6 +135,12 @@ impl Scope {
         nearby.find(|value| fits(value.ty)).copied()
     }
 
+    /// Some integer that was in scope at `mark` already, if one is easy to find.
+    pub fn integer_within(&self, mark: Mark, choices: &mut Choices) -> Option<Value> {
+        let older = &self.values[..mark.values - choices.below(mark.values.min(WINDOW))];
+        older.iter().rev().take(WINDOW).find(|value| value.ty.is_int()).copied()
+    }
+
     #[inline]
     fn draw_index(&self, choices: &mut Choices) -> usize {
         // A bound on the distance keeps the total length of live ranges linear in the size.

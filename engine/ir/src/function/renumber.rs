@@ -18,11 +18,10 @@ impl Function {
     /// instructions. Kill and dead flags do not count.
     pub fn same_code(&self, other: &Self) -> bool {
         let same_inst = |ours: Inst, theirs: Inst| {
-            let plain = |operand: &Operand| operand.without_liveness();
-            let (a, b) = (self.defs_and_inputs(ours), other.defs_and_inputs(theirs));
+            let (a, b) = (self.operands(ours), other.operands(theirs));
             self.opcode(ours) == other.opcode(theirs)
-                && a.0.iter().map(plain).eq(b.0.iter().map(plain))
-                && a.1.iter().map(plain).eq(b.1.iter().map(plain))
+                && (a.len(), self.defs(ours).len()) == (b.len(), other.defs(theirs).len())
+                && a.iter().zip(b).all(|(a, b)| a.without_liveness() == b.without_liveness())
         };
         self.blocks().eq(other.blocks())
             && self.blocks().all(|block| {

@@ -51,6 +51,10 @@ impl Checker {
         self.vary(case, Variation::TextRoundTrip, &mut *session)
     }
 
+    fn input_of<'a>(&'a self, step: usize, case: &'a Case) -> &'a Function {
+        step.checked_sub(1).map_or(&case.function, |last| &self.stages[last])
+    }
+
     fn vary(
         &self,
         case: &Case,
@@ -63,7 +67,9 @@ impl Checker {
         }
         for (step, expected) in self.stages.iter().enumerate() {
             let mut run_step = || {
-                if variation == Variation::TextRoundTrip {
+                // What a pass has left as it was has just been read.
+                let is_new = step == 0 || self.stages[step - 1] != *self.input_of(step - 1, case);
+                if variation == Variation::TextRoundTrip && is_new {
                     function = reread(&symbols, &function)
                         .map_err(|message| variation.symptom(&message, &function))?;
                 }
@@ -122,7 +128,8 @@ pub(crate) fn reread(symbols: &Symbols, function: &Function) -> Result<Function,
         })?
         .module;
     let same = |read: &Function| {
-        read.renumbered(|symbol| symbol).0 == nameless.renumbered(|symbol| symbol).0
+        *read == nameless
+            || read.renumbered(|symbol| symbol).0 == nameless.renumbered(|symbol| symbol).0
     };
     let read = module.functions.pop().filter(|read| module.symbols == *symbols && same(read));
     read.ok_or_else(|| "the function is another after it is printed and read back".to_owned())

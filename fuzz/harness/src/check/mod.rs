@@ -84,7 +84,9 @@ pub struct Checker {
     symbols: Arc<Symbols>,
     /// The output of each pass so far.
     stages: Vec<Function>,
-    /// The places of those that may run differently from the stage before them.
+    /// Those of earlier cases, for their memory.
+    spare_stages: Vec<Function>,
+    /// The places of the stages that may run differently from the stage before them.
     altered: Vec<usize>,
     /// The code at the stages inside those passes, each with the place of its pass.
     inner_stages: Vec<(usize, Function)>,
@@ -106,6 +108,7 @@ impl Checker {
             target_trace: Trace::default(),
             symbols: Arc::default(),
             stages: Vec::new(),
+            spare_stages: Vec::new(),
             altered: Vec::new(),
             inner_stages: Vec::new(),
             observations: Observations::default(),
@@ -155,7 +158,7 @@ impl Checker {
 
     /// Runs the passes of `case`, and blames the first after which an oracle objects.
     pub fn check(&mut self, case: &Case, checks: Checks) -> Result<(), CheckError> {
-        self.stages.clear();
+        self.spare_stages.extend(self.stages.drain(..).rev());
         self.altered.clear();
         self.inner_stages.clear();
         self.observations.changed.clear();
@@ -192,7 +195,13 @@ impl Checker {
     /// Runs the next pass and verifies its output.
     fn run_step(&mut self, case: &Case) -> Result<(), PassError> {
         let (step, input) = (self.stages.len(), self.stages.last().unwrap_or(&case.function));
-        let mut output = input.clone();
+        let mut output = match self.spare_stages.pop() {
+            Some(mut spare) => {
+                spare.clone_from(input);
+                spare
+            }
+            None => input.clone(),
+        };
         let result = run_pass(&self.watch, step, &mut output, |output| {
             if step == 0 {
                 let begun = self.session.begin(&case.plan, &mut self.symbols, &case.function);

@@ -1,7 +1,7 @@
 //! What register allocation may do to an instruction. Each edit keeps its handle, and says whether
 //! it was possible; if not, nothing has changed. Kill flags travel with their operands.
 
-use crate::registers::{FLAGS, GUARD, NONE, cell_number};
+use crate::registers::{FLAGS, GUARD, NONE};
 use crate::table::describe;
 use crate::{Address, Form, Key, Kind, Mnemonic, Operands, find, key, operands};
 use phizz_ir::target::OperandRule;
@@ -30,12 +30,6 @@ pub fn is_rematerialisable(function: &Function, inst: Inst) -> bool {
         opcode => opcode == Opcode::ImplicitDef || is_move(opcode) && opcode != Opcode::Freeze,
     };
     is_pure && function.inputs(inst).iter().all(is_constant)
-}
-
-/// Whether `operand` is a cell, whose copies must stay registers on their other side and in place.
-#[inline]
-pub fn is_cell(operand: Operand) -> bool {
-    operand.preg().and_then(cell_number).is_some()
 }
 
 /// Whether a later instruction reads the flags as they are just after `inst`.

@@ -1,6 +1,6 @@
 //! How an instruction is asked for: a mnemonic, a size and a form.
 
-use phizz_ir::{FloatCond, IntCond, Op, Type};
+use phizz_ir::{FloatCond, Op, Type};
 use std::fmt;
 use strum::{EnumIter, IntoStaticStr};
 
@@ -33,22 +33,6 @@ impl Cond {
     pub const fn inverted(self) -> Self {
         use Cond::*;
         [No, O, Ae, B, Ne, E, A, Be, Ns, S, Np, P, Ge, L, G, Le][self as usize]
-    }
-
-    /// The condition that holds after `cmp a, b` when `condition` holds of `a` and `b`.
-    pub const fn after_cmp(condition: IntCond) -> Self {
-        match condition {
-            IntCond::Eq => Self::E,
-            IntCond::Ne => Self::Ne,
-            IntCond::Ult => Self::B,
-            IntCond::Ule => Self::Be,
-            IntCond::Ugt => Self::A,
-            IntCond::Uge => Self::Ae,
-            IntCond::Slt => Self::L,
-            IntCond::Sle => Self::Le,
-            IntCond::Sgt => Self::G,
-            IntCond::Sge => Self::Ge,
-        }
     }
 }
 

@@ -74,11 +74,6 @@ pub const CALLEE_SAVED: [PReg; 6] = [RBX, R12, R13, R14, R15, RBP];
 /// The general registers that a call destroys. Those with the shortest encodings come first.
 pub const CALLER_SAVED: [PReg; 8] = [RAX, RCX, RDX, RSI, RDI, R8, R9, R10];
 
-/// The fewest general registers with which every target instruction can be allocated.
-pub const MIN_GENERAL: usize = 4;
-/// The fewest vector registers with which every target instruction can be allocated.
-pub const MIN_VECTOR: usize = 3;
-
 /// The vector register with this number, from 0 to 15.
 pub const fn xmm(number: u8) -> PReg {
     PReg::from_u16(FIRST_XMM + number as u16)

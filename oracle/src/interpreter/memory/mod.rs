@@ -4,9 +4,11 @@
 //! since replaced the contents of its object. So a huge object, or a call that rewrites all that
 //! it can see, costs nothing.
 
+mod visible;
+
 use super::addresses::{Image, Located, MAX_OBJECTS, ObjectId, Region};
-use super::trace::{Cause, Escape, Write};
-use super::world::{World, mix};
+use super::trace::Cause;
+use super::world::World;
 use super::{Datum, Draw, FoundWord, Origin, Rehearsal};
 use phizz_ir::{Align, Part, Width};
 use rustc_hash::FxHashMap;
@@ -98,7 +100,7 @@ fn is_whole_word(address: u64, bytes: u32) -> bool {
 }
 
 impl Memory {
-    pub(super) fn reset(&mut self, initialised: bool) {
+    pub fn reset(&mut self, initialised: bool) {
         self.words.clear();
         self.by_address.clear();
         self.pending.clear();
@@ -134,13 +136,13 @@ impl Memory {
     }
 
     /// Adds a slot, unless the stack is full.
-    pub(super) fn push_slot(&mut self, size: u32) -> Option<()> {
+    pub fn push_slot(&mut self, size: u32) -> Option<()> {
         let object = self.fresh_object(size.into());
         (self.slots.len() < MAX_OBJECTS).then(|| self.slots.push(object))
     }
 
     /// Adds a dynamic object and gives its address, unless the stack is full.
-    pub(super) fn push_alloca(&mut self, size: u64) -> Option<u64> {
+    pub fn push_alloca(&mut self, size: u64) -> Option<u64> {
         let (object, index) = (self.fresh_object(size), self.allocas.len());
         (index < MAX_OBJECTS && size <= u32::MAX.into()).then(|| {
             self.allocas.push(object);
@@ -148,17 +150,17 @@ impl Memory {
         })
     }
 
-    pub(super) fn mark(&self) -> StackMark {
+    pub fn mark(&self) -> StackMark {
         StackMark { slots: self.slots.len(), allocas: self.allocas.len() }
     }
 
-    pub(super) fn release(&mut self, mark: StackMark) {
+    pub fn release(&mut self, mark: StackMark) {
         self.slots.truncate(mark.slots);
         self.allocas.truncate(mark.allocas);
     }
 
     /// Starts or ends the lifetime of the stack object at `address`.
-    pub(super) fn set_alive(&mut self, address: u64, alive: bool) {
+    pub fn set_alive(&mut self, address: u64, alive: bool) {
         let reset = self.tick();
         if let Region::Stack(id) = Region::of(address)
             && let Some(object) = self.object_mut(id)
@@ -266,7 +268,7 @@ impl Memory {
     }
 
     /// Reads up to 16 bytes.
-    pub(super) fn read(
+    pub fn read(
         &mut self,
         image: &Image<'_>,
         address: u64,
@@ -284,7 +286,7 @@ impl Memory {
     }
 
     /// Writes up to 16 bytes.
-    pub(super) fn write(
+    pub fn write(
         &mut self,
         image: &Image<'_>,
         address: u64,
@@ -339,83 +341,5 @@ impl Memory {
             self.words[index as usize].previous_in_object = object.last_word.replace(index);
         }
         index
-    }
-
-    /// If `value` points into a stack object that outside code cannot see yet, lets it.
-    pub(super) fn escape(&mut self, value: Datum) -> Option<Escape> {
-        let address = u64::try_from(value.known()?).ok()?;
-        let Region::Stack(id) = Region::of(address) else { return None };
-        let now = self.now;
-        let object = self.object_mut(id).filter(|object| object.escaped.is_none())?;
-        object.escaped = Some(now);
-        let mut next = object.last_word;
-        while let Some(index) = next {
-            let word = &mut self.words[index as usize];
-            next = word.previous_in_object;
-            if !std::mem::replace(&mut word.pending, true) {
-                self.pending.push((index, Datum::undefined(WORD)));
-            }
-        }
-        Some(Escape { address })
-    }
-
-    /// Lets outside code see each stack object that a pending change points to, and so on.
-    pub(super) fn follow_pending_pointers(&mut self, mut escaped: impl FnMut(Escape)) {
-        let mut next = 0;
-        while let Some(&(index, _)) = self.pending.get(next) {
-            self.escape(self.words[index as usize].value).map(&mut escaped);
-            next += 1;
-        }
-    }
-
-    /// Appends the visible changes since the last event, by ascending address. Stack objects are
-    /// left out when they are about to vanish.
-    pub(super) fn publish(&mut self, image: &Image<'_>, with_stack: bool, writes: &mut Vec<Write>) {
-        let first = writes.len();
-        while let Some((index, old)) = self.pending.pop() {
-            let word = &mut self.words[index as usize];
-            word.pending = false;
-            let Word { address, value: mut new, .. } = *word;
-            if let Region::Stack(id) = Region::of(address) {
-                if !with_stack || self.object(id).is_none() {
-                    continue;
-                }
-                new = self.current(image, Owner::Stack(id), address, Some(index));
-            }
-            writes.push(Write { address, old, new });
-        }
-        writes[first..].sort_unstable_by_key(|write| write.address);
-    }
-
-    /// Outside code rewrites all that it can see. There must be no pending changes.
-    pub(super) fn rewrite_visible(&mut self) {
-        self.rewritten = self.tick();
-        self.epoch += 1;
-    }
-
-    /// A hash of the visible memory that does not depend on the order of the writes, unless some
-    /// of it is undefined.
-    pub(super) fn digest(&mut self, image: &Image<'_>) -> Option<u64> {
-        (0..self.words.len()).try_fold(self.epoch.into(), |sum: u64, index| {
-            let Word { address, value, written, .. } = self.words[index];
-            let visible = self.owner(image, address).filter(|&owner| match owner {
-                Owner::Stack(id) => self.object(id).is_some_and(|object| object.escaped.is_some()),
-                Owner::Variable(_) | Owner::World => true,
-            });
-            match visible {
-                Some(owner)
-                    if written >= self.replaced(owner)
-                        && value != self.background(image, owner, address) =>
-                {
-                    let place = if let Owner::Variable(located) = owner {
-                        located.identity.wrapping_add(address - located.start)
-                    } else {
-                        address
-                    };
-                    Some(sum.wrapping_add(mix(place, value.known()? as u64)))
-                }
-                _ => Some(sum),
-            }
-        })
     }
 }

@@ -131,7 +131,7 @@ impl Trial {
             let (function, edit) = edits.swap_remove(choices.below(edits.len()));
             let mut lines = bodies[function].clone();
             let marked =
-                |(at, line): &(usize, String)| format!("{line} ; was: {}", lines[*at].trim());
+                |(at, line): &(usize, String)| format!("{line:4} ; was: {}", lines[*at].trim());
             let marked: Vec<_> = edit.iter().map(marked).collect();
             edit.iter().zip(&marked).for_each(|((at, _), line)| lines[*at] = line);
             let text =

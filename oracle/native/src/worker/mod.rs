@@ -93,8 +93,11 @@ impl Worker {
     pub fn start() -> Result<Self, Skip> {
         let shared = Shared::new().ok_or(Skip::NoWorker)?;
         let (socket, theirs) = UnixStream::pair().map_err(|_| Skip::NoWorker)?;
-        // SAFETY: the child makes only system calls and runs code that neither locks nor allocates.
-        let process = unsafe { libc::fork() };
+        // honggfuzz traces children, and would take each trap that the code means to run for a crash.
+        let flags = libc::c_long::from(libc::CLONE_UNTRACED | libc::SIGCHLD);
+        // SAFETY: with no stack and no sharing, this is a fork. The child makes only system calls
+        // and runs code that neither locks nor allocates.
+        let process = unsafe { libc::syscall(libc::SYS_clone, flags, 0_usize) } as libc::pid_t;
         if process == 0 {
             drop(socket);
             serve(&shared, theirs);

@@ -15,7 +15,8 @@ const SPLIT_SURCHARGE: u32 = 1;
 
 #[derive(Default)]
 pub(super) struct Chooser {
-    /// For each register and each place that it may get: what its uses will then cost extra.
+    /// For each register and each place that it may get: what its uses will then cost extra, and
+    /// its def, if that has no choice.
     outlook: Table<VReg, [Cost; Place::VARIANTS.len()]>,
 }
 
@@ -72,7 +73,9 @@ impl Chooser {
                     .first()
                     .and_then(|def| def.vreg())
                     .filter(|_| offers.len() > 1);
-                for (index, reg) in registers(function, inst).filter(|&(index, _)| index >= defs) {
+                // A PHI gives a place to what comes round a loop, before the def of that has a say.
+                let is_counted = |&(index, _): &(usize, VReg)| index >= defs || offers.len() == 1;
+                for (index, reg) in registers(function, inst).filter(is_counted) {
                     let from = function.operands(inst).get(index + 1).and_then(|from| from.block());
                     let frequency = analyses.frequencies.block(
                         from.filter(|_| function.opcode(inst) == Opcode::Phi).unwrap_or(block),

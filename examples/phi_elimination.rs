@@ -121,7 +121,8 @@ fn each_mistake_is_found_and_reduced() {
         let summary = fuzz(seed, Some(mistake)).unwrap();
         let finding = &summary.findings[0];
         assert_eq!(finding.failure.identity.kind, phizz::Kind::Miscompile);
-        assert!(finding.case.function.size() <= 12, "{}", finding.print(None));
+        let text = finding.print(None);
+        assert!(finding.case.function.size() <= 12 && !text.contains("shift_branch"), "{text}");
     }
 }
 

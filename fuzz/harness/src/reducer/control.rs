@@ -21,6 +21,8 @@ pub(super) enum Change {
     Bypass(Block),
     /// Its only successor, which has no other predecessor, becomes part of it.
     Absorb,
+    /// Nothing leads to it, and it becomes the end of an entry block that leads nowhere.
+    Revive,
     /// It falls through to the target of its last jump, which moves here if need be.
     FallThrough,
     /// Its conditional branch and its jump trade targets.
@@ -39,6 +41,7 @@ pub(super) fn edits(case: &Case) -> Vec<Edit> {
             function.successors(block).iter().flat_map(|&to| [Bypass(to), GoTo(to), Cut(to)]);
         let changes = [Delete, Return].into_iter().chain(by_successor).chain([
             Absorb,
+            Revive,
             PlainBranch,
             FallThrough,
             Invert,
@@ -87,6 +90,7 @@ impl Change {
             Self::Cut(target) => cut(function, block, |to| to == target)?,
             Self::Bypass(target) => bypass(function, block, target)?,
             Self::Absorb => absorb(function, block)?,
+            Self::Revive => revive(function, block)?,
             Self::FallThrough => fall_through(function, block)?,
             Self::Invert => {
                 invert(function, block)?;
@@ -273,6 +277,17 @@ fn dissolve_phis(function: &mut Function, block: Block, from: Block) -> Option<(
     Some(())
 }
 
+fn revive(function: &mut Function, block: Block) -> Option<()> {
+    let entry = function.entry();
+    let are_apart =
+        function.successors(entry).is_empty() && function.predecessors(block).is_empty();
+    (block != entry && are_apart).then_some(())?;
+    remove_terminators(function, entry);
+    Builder::at(function, Position::End(entry)).jump(block);
+    function.update_edges();
+    absorb(function, entry)
+}
+
 fn absorb(function: &mut Function, block: Block) -> Option<()> {
     let &[next] = function.successors(block) else { return None };
     (next != block && function.predecessors(next) == [block]).then_some(())?;
@@ -346,15 +361,19 @@ fn plain_branch(function: &mut Function, block: Block) -> Option<()> {
         tested = *function.inputs(def).iter().find(|input| input.vreg().is_some())?;
     }
     let ty = function.type_of(tested).filter(|ty| ty.is_int())?;
+    // A subject that has been given no terminator with a result may not take one.
+    let may_shift =
+        function.all_insts().any(|inst| matches!(function.opcode(inst), Opcode::ShiftBranch(_)));
     exits.into_iter().for_each(|exit| disarm(function, exit));
     let (taken, other) =
         if function.next_block(block) == Some(first) { (second, first) } else { (first, second) };
     let mut builder = Builder::at(function, Position::End(block));
-    let inputs = [Operand { part: tested.part, ..Operand::new(tested.kind) }, taken.into()];
-    if ty == Type::I1 {
-        builder.inst(Opcode::Branch(Sense::If), &[], &inputs);
+    let tested = Operand { part: tested.part, ..Operand::new(tested.kind) };
+    if ty != Type::I1 && may_shift {
+        builder.value(Opcode::ShiftBranch(Sense::If), ty, &[tested, taken.into()]);
     } else {
-        builder.value(Opcode::ShiftBranch(Sense::If), ty, &inputs);
+        let bit = builder.resize(Op::ZExt, Type::I1, tested);
+        builder.branch(Sense::If, bit, taken);
     }
     builder.jump(other);
     drop_jumps_to_next(function, [block]);

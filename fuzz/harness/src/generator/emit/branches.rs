@@ -76,18 +76,22 @@ impl Writer<'_, '_> {
         self.go_to(other);
     }
 
-    /// Branches on the low bits of an integer of any width. A second branch reads what the first
+    /// Branches on the low bits of integers of any width. A second branch may read what the first
     /// one defines, so no code for it can stand above the first.
     fn write_shift_run(&mut self) {
-        let Value { operand: mut bits, ty, .. } = self.integer();
-        let count = if self.sometimes(Features::BRANCH_RUNS, 8) { 2 } else { 1 };
-        for _ in 0..count {
-            let (sense, rest) =
-                (self.choices.pick(&[Sense::If, Sense::Unless]), self.code.function.add_vreg(ty));
-            let inputs = [std::mem::replace(&mut bits, rest.into()), self.target(1).into()];
-            self.code.inst(Opcode::ShiftBranch(sense), &[bits], &inputs);
+        let first = self.integer();
+        let other = self.choices.chance(1, 2).then(|| self.integer());
+        let rest = self.shift_branch_to_taken(first);
+        if self.sometimes(Features::BRANCH_RUNS, 8) {
+            self.shift_branch_to_taken(other.unwrap_or(rest));
         }
         self.go_to(self.target(0));
+    }
+
+    fn shift_branch_to_taken(&mut self, bits: Value) -> Value {
+        let sense = self.choices.pick(&[Sense::If, Sense::Unless]);
+        let inputs = [bits.operand, self.target(1).into()];
+        Value { operand: self.code.value(Opcode::ShiftBranch(sense), bits.ty, &inputs), ..bits }
     }
 
     fn write_branch_run(&mut self, code: Operand) {

@@ -5,7 +5,7 @@ use super::addresses::{MERGED_ALIGN, MERGED_SIZE};
 use super::scope::{Place, Value};
 use crate::generator::Features;
 use crate::generator::skeleton::{Form, Node, Role};
-use phizz_ir::{Constant, EntityRef, Inst, Op, Opcode, Operand, OperandFlags, Type};
+use phizz_ir::{Constant, EntityRef, Inst, Op, Opcode, Operand, OperandFlags, Part, Type};
 use std::ops::Range;
 
 /// What a PHI is for.
@@ -335,6 +335,13 @@ impl Writer<'_, '_> {
             && self.choices.chance(1, 2)
         {
             return late.operand;
+        }
+        if let Some(&late) = self.late.iter().find(|late| late.ty.bits() > ty.bits())
+            && ty.is_int()
+            && super::operands::fits_register(ty)
+            && self.sometimes(Features::PARTIAL_READS, 8)
+        {
+            return Operand { part: Some(Part { offset: 0, width: ty.width() }), ..late.operand };
         }
         match (self.choices.below(16), previous) {
             (15, _) => self.code.bits(ty, 0),

@@ -119,3 +119,9 @@ fn regalloc2_takes_an_exit_that_reads_what_a_branch_defines() {
     let text = "function @f(%a: i8) -> i8 {\nentry:\n %b = shift_branch_if %a, other\n return %b\nother:\n return 0\n}";
     Sandbox::with("f.pz", text).run(0, "check f.pz --subject regalloc2");
 }
+
+#[test]
+fn regalloc2_takes_two_branches_that_each_define_a_value() {
+    let text = "function @f(%a: i8) {\nentry:\n %b = shift_branch_if %a, out\n %c = shift_branch_unless %a, out\nout:\n return\n}";
+    Sandbox::with("f.pz", text).run(0, "check f.pz --subject regalloc2");
+}

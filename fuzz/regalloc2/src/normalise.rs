@@ -27,7 +27,7 @@ pub fn normalise(function: &mut Function, options: &Options) -> Result<(), &'sta
         }
     }
     update_edges(function);
-    while let Some((block, exit)) = exit_that_feeds_another(function) {
+    while let Some((block, exit)) = exit_that_must_stand_alone(function) {
         end_block_at(function, block, exit);
         update_edges(function);
     }
@@ -115,14 +115,18 @@ fn share_phi_values(function: &mut Function, block: Block, old: Block, new: Bloc
     }
 }
 
-/// A block's exits become one instruction, which cannot read what it defines.
-fn exit_that_feeds_another(function: &Function) -> Option<(Block, Inst)> {
+/// A block's exits become one instruction, which cannot read what it defines, and which has one
+/// register for its results.
+fn exit_that_must_stand_alone(function: &Function) -> Option<(Block, Inst)> {
     let mut all =
         function.blocks().flat_map(|block| exits(function, block).map(move |it| (block, it)));
     all.find(|&(block, exit)| {
-        let later = exits(function, block).skip_while(|&it| it != exit).skip(1);
-        let mut read = later.flat_map(|it| function.inputs(it)).filter_map(|it| it.vreg());
-        read.any(|reg| function.defs(exit).iter().any(|def| def.vreg() == Some(reg)))
+        let mut later = exits(function, block).skip_while(|&it| it != exit).skip(1);
+        let is_result =
+            |input: &Operand| function.defs(exit).iter().any(|def| def.kind == input.kind);
+        let clashes =
+            |it| !function.defs(it).is_empty() || function.inputs(it).iter().any(is_result);
+        !function.defs(exit).is_empty() && later.any(clashes)
     })
 }
 

@@ -51,8 +51,13 @@ impl Checker {
         self.vary(case, Variation::TextRoundTrip, &mut *session)
     }
 
-    fn input_of<'a>(&'a self, step: usize, case: &'a Case) -> &'a Function {
-        step.checked_sub(1).map_or(&case.function, |last| &self.stages[last])
+    /// Whether the pass before `step`, if there is one, left the function just as it was.
+    fn follows_idle_pass(&self, step: usize, case: &Case) -> bool {
+        match &self.stages[..step] {
+            [] => false,
+            [only] => *only == case.function,
+            [.., before, last] => last == before,
+        }
     }
 
     fn vary(
@@ -68,8 +73,7 @@ impl Checker {
         for (step, expected) in self.stages.iter().enumerate() {
             let mut run_step = || {
                 // What a pass has left as it was has just been read.
-                let is_new = step == 0 || self.stages[step - 1] != *self.input_of(step - 1, case);
-                if variation == Variation::TextRoundTrip && is_new {
+                if variation == Variation::TextRoundTrip && !self.follows_idle_pass(step, case) {
                     function = reread(&symbols, &function)
                         .map_err(|message| variation.symptom(&message, &function))?;
                 }
